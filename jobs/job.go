@@ -1,0 +1,75 @@
+// Package jobs defines a job and the kinds of work it can do. It knows nothing
+// of ticks or the ledger: package scheduler decides when work runs.
+package jobs
+
+import (
+	"time"
+
+	"github.com/singletond/singletond/lease"
+)
+
+// Job is named work with schedules. Only Name and Work are required.
+type Job struct {
+	// Name identifies the job in the database: its lock and history follow it.
+	Name        string
+	Description string
+	// Revision stands for whatever else defines the job. Replicas that disagree
+	// on it are reported, and a change restarts an @always job.
+	Revision string
+
+	// Schedules are cron expressions, @every, @always or @reboot. A job with
+	// none runs only when kicked off.
+	Schedules []string
+	// Timezone is an IANA name. The default is UTC.
+	Timezone string
+	// Window limits ticks to a time of day, such as "06:00-22:00".
+	Window string
+	// Calendar limits ticks to working days.
+	Calendar *Calendar
+	// CatchUp is how late the newest tick may still start. The default is an hour.
+	CatchUp time.Duration
+	// After names jobs whose success kicks this one off.
+	After []string
+	// FollowUp asks for one more run after a run that absorbed anything.
+	FollowUp bool
+	// Paused holds the job: its ticks are recorded and start nothing.
+	Paused bool
+
+	Work Work
+	// Timeout limits each attempt. The default is no limit.
+	Timeout time.Duration
+	// StopGrace is the time from SIGTERM to SIGKILL. The default is 10 seconds.
+	StopGrace time.Duration
+	// Retries is the number of further attempts within one run.
+	Retries int
+	// RetryDelay is the wait before the first retry, doubled for each later one.
+	// The default is 10 seconds.
+	RetryDelay time.Duration
+
+	// LeaseTTL overrides the scheduler's.
+	LeaseTTL time.Duration
+	OnLost   OnLost
+	// Mutexes are taken in name order once the run holds the job's lease.
+	Mutexes []lease.Mutex
+	// MutexWait limits the wait for all of them. The default is no limit.
+	MutexWait time.Duration
+}
+
+// Calendar says which days are working days.
+type Calendar struct {
+	Name string
+	// Holidays are dates such as "2026-12-25", in the job's time zone.
+	Holidays []string
+	// Weekend is Saturday and Sunday when nil.
+	Weekend []time.Weekday
+}
+
+// OnLost says what follows a run whose outcome is unknown.
+type OnLost string
+
+// The policies. The default is OnLostContinue.
+const (
+	OnLostContinue OnLost = "continue" // wait for the next tick
+	OnLostRetry    OnLost = "retry"    // run the same tick again at once
+	OnLostHold     OnLost = "hold"     // pause until a person resumes the job
+)

@@ -1,0 +1,39 @@
+package jobs
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Work is what a job does: a [Func], [Command], [HTTP], [SQL] or [Steps].
+type Work interface {
+	// Do makes one attempt. It returns only once the work has stopped, and must
+	// stop promptly when ctx ends: on a timeout, a cancellation, or the loss of
+	// a lease, when the cause is lease.ErrLost.
+	Do(ctx context.Context, run Run) error
+}
+
+// Run describes the attempt in progress.
+type Run struct {
+	Job     string
+	ID      int64
+	Replica string
+	// Attempt counts from 1.
+	Attempt int
+	// Token is the fencing token, greater than that of every earlier run of the job.
+	Token int64
+	// MutexTokens has the fencing token of each mutex held, by name.
+	MutexTokens map[string]int64
+	// LastSuccess and Tick bound the data that the run must cover. LastSuccess
+	// is the latest tick of a good run, or zero.
+	LastSuccess, Tick time.Time
+	// Stdout and Stderr are kept as the run's output.
+	Stdout, Stderr io.Writer
+}
+
+// Func is work done by a function of this program.
+type Func func(ctx context.Context, run Run) error
+
+// Do calls f.
+func (f Func) Do(ctx context.Context, run Run) error { return f(ctx, run) }
