@@ -1,0 +1,171 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+var (
+	// ErrNotRunning is returned by Cancel when there is no run to stop.
+	ErrNotRunning = errors.New("no run is in progress")
+	// ErrPausedByFile is returned by Resume when the job file holds the job.
+	ErrPausedByFile = errors.New("the job file says `paused: true`; remove that line to resume the job")
+	// ErrBadInput marks a key, reason or time that cannot be accepted.
+	ErrBadInput = errors.New("bad input")
+)
+
+// Limits on what people and programs send, in bytes.
+const (
+	MaxKey    = 512
+	MaxReason = 1000
+)
+
+// Kickoff is a request from outside that a job run.
+type Kickoff struct {
+	Job    string
+	Source Source
+	// Key makes a repeat harmless for as long as the ledger keeps the first.
+	Key string
+	// For is the tick that a backfill stands in for.
+	For time.Time
+	// Actor is who asked. It is empty for a program's kick-off, which the ledger
+	// alone records.
+	Actor string
+}
+
+// Trigger writes a pending ledger row and returns its ID. For a key already seen
+// it returns the first row's, and repeat is set.
+func (s *Store) Trigger(ctx context.Context, k Kickoff) (id int64, repeat bool, err error) {
+	if err := checkText("key", k.Key, MaxKey); err != nil {
+		return 0, false, err
+	}
+	job, err := s.listedJobID(ctx, k.Job)
+	if err != nil {
+		return 0, false, err
+	}
+	statements := []Statement{
+		SQL(`INSERT INTO singletond.ledger (job_id, at, source, outcome, key, for_tick)
+			VALUES ($1, clock_timestamp(), $2, 'pending', $3, $4) ON CONFLICT DO NOTHING RETURNING id`,
+			job, k.Source, orNull(k.Key), orNull(k.For)),
+		SQL(`SELECT id FROM singletond.ledger WHERE job_id = $1 AND key = $2`, job, orNull(k.Key)),
+	}
+	if k.Actor != "" {
+		statements = append(statements, audit(k.Actor, ActionTrigger, k.Job, k.detail()))
+	}
+	ids, err := s.write(ctx, TopicJobs, statements...)
+	if err != nil {
+		return 0, false, fmt.Errorf("kick off %q: %w", k.Job, err)
+	}
+	if ids[0] == 0 {
+		return ids[1], true, nil
+	}
+	return ids[0], false, nil
+}
+
+func (k Kickoff) detail() string {
+	if k.For.IsZero() {
+		return ""
+	}
+	return "for " + k.For.UTC().Format(time.RFC3339)
+}
+
+// Pause has a job's ticks recorded as paused until the given time, or if that is
+// zero until Resume. A run in progress goes on.
+func (s *Store) Pause(ctx context.Context, actor, name, reason string, until time.Time) error {
+	if err := checkText("reason", reason, MaxReason); err != nil {
+		return err
+	}
+	job, err := s.listedJobID(ctx, name)
+	if err != nil {
+		return err
+	}
+	detail := reason
+	if until.IsZero() || until.After(Indefinitely) {
+		until = Indefinitely
+	} else {
+		now, err := s.Now(ctx)
+		if err != nil {
+			return err
+		}
+		end := until.UTC().Format(time.RFC3339)
+		if !until.After(now) {
+			return fmt.Errorf("%w: the pause would end at %s, which has passed", ErrBadInput, end)
+		}
+		if detail = "until " + end; reason != "" {
+			detail += ": " + reason
+		}
+	}
+	_, err = s.write(ctx, "", audit(actor, ActionPause, name, detail),
+		SQL(`UPDATE singletond.jobs SET paused_until = $2, pause_reason = $3 WHERE id = $1`, job, until, reason))
+	return err
+}
+
+// Resume ends a pause, and reports whether there was one. Ticks that fell due
+// during it stay paused, even if they are decided later.
+func (s *Store) Resume(ctx context.Context, actor, name string) (wasPaused bool, err error) {
+	job, err := s.Job(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	if job.Pause != nil && job.Pause.ByFile {
+		return false, ErrPausedByFile
+	}
+	ids, err := s.write(ctx, TopicJobs, audit(actor, ActionResume, name, ""),
+		SQL(`UPDATE singletond.jobs SET paused_until = clock_timestamp(), pause_reason = ''
+			WHERE name = $1 AND paused_until > clock_timestamp() RETURNING id`, name))
+	if err != nil {
+		return false, err
+	}
+	return ids[1] != 0, nil
+}
+
+// Cancel asks the holder of a job's run to stop it, and returns the run's ID.
+func (s *Store) Cancel(ctx context.Context, actor, name string) (runID int64, err error) {
+	job, err := s.Job(ctx, name)
+	if err != nil {
+		return 0, err
+	}
+	if job.Run == nil || job.Run.State.Final() {
+		return 0, ErrNotRunning
+	}
+	ids, err := s.write(ctx, TopicJobs, audit(actor, ActionCancel, name, fmt.Sprintf("run %d", job.Run.ID)),
+		SQL(`UPDATE singletond.jobs SET cancel_requested = TRUE
+			WHERE name = $1 AND run_id = $2 AND holder IS NOT NULL RETURNING run_id`, name, job.Run.ID))
+	if err != nil {
+		return 0, err
+	}
+	if ids[1] == 0 {
+		return 0, ErrNotRunning
+	}
+	return ids[1], nil
+}
+
+func (s *Store) listedJobID(ctx context.Context, name string) (JobID, error) {
+	ids, err := collect(ctx, s, SQL(`SELECT id FROM singletond.jobs j WHERE name = $1 AND `+listed, name),
+		func(row Row, id *JobID) error { return row.Scan(id) })
+	if err != nil {
+		return 0, err
+	}
+	if len(ids) == 0 {
+		return 0, fmt.Errorf("%w: %q (a job is known once a replica has started with it)", ErrUnknownJob, name)
+	}
+	return ids[0], nil
+}
+
+func checkText(what, text string, limit int) error {
+	if len(text) > limit {
+		return fmt.Errorf("%w: the %s has %d bytes, and the limit is %d", ErrBadInput, what, len(text), limit)
+	}
+	if text != Storable(text) {
+		return fmt.Errorf("%w: the %s is not UTF-8 text", ErrBadInput, what)
+	}
+	return nil
+}
+
+// Storable replaces what a text column cannot hold: NUL and broken UTF-8.
+func Storable(text string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+}

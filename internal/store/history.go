@@ -1,0 +1,182 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+)
+
+// Entry is a ledger row.
+type Entry struct {
+	ID      int64     `json:"id"`
+	Job     string    `json:"job"`
+	At      time.Time `json:"at"`
+	Source  Source    `json:"source"`
+	Outcome Outcome   `json:"outcome"`
+	Count   int64     `json:"count"`
+	// LastAt is the last tick of a stretch, when Count is over 1.
+	LastAt time.Time `json:"last_at,omitzero"`
+	Key    string    `json:"key,omitempty"`
+	// For is the tick that a backfill or a retry stands in for.
+	For       time.Time `json:"for,omitzero"`
+	DecidedBy string    `json:"decided_by,omitempty"`
+	DecidedAt time.Time `json:"decided_at,omitzero"`
+	// Run is the run that the tick started or was absorbed by.
+	Run *Run `json:"run"`
+}
+
+// Run is one execution of a job. Its ID is that of the entry that started it.
+type Run struct {
+	ID         int64      `json:"id"`
+	State      State      `json:"state"`
+	Replica    string     `json:"replica"`
+	Token      int64      `json:"token"`
+	Attempts   int        `json:"attempts"`
+	ExitCode   *int       `json:"exit_code"`
+	StartedAt  time.Time  `json:"started_at"`
+	FinishedAt *time.Time `json:"finished_at"`
+	Absorbed   int64      `json:"absorbed"`
+	Error      string     `json:"error,omitempty"`
+}
+
+// runColumns reads the run r of the job j. A run whose lease has expired is shown
+// as lost even when no replica is up to record it.
+const runColumns = `
+	coalesce(r.id, 0),
+	CASE WHEN r.finished_at IS NULL AND j.lease_expires <= clock_timestamp() THEN 'lost' ELSE coalesce(r.state, '') END,
+	coalesce(r.replica, ''), coalesce(r.token, 0), coalesce(r.attempts, 0), r.exit_code, r.decided_at,
+	coalesce(r.finished_at, CASE WHEN j.lease_expires <= clock_timestamp() THEN j.lease_expires END),
+	coalesce(r.absorbed, 0), coalesce(r.error, '')`
+
+// scanWithRun scans a row that ends in runColumns.
+func scanWithRun(row Row, before ...any) (*Run, error) {
+	var r Run
+	var finished time.Time
+	err := row.Scan(append(before, &r.ID, &r.State, &r.Replica, &r.Token, &r.Attempts, &r.ExitCode,
+		Time(&r.StartedAt), Time(&finished), &r.Absorbed, &r.Error)...)
+	if err != nil || r.ID == 0 {
+		return nil, err
+	}
+	if !finished.IsZero() {
+		r.FinishedAt = &finished
+	}
+	return &r, nil
+}
+
+// selectEntries reads ledger rows l; scanEntry scans them.
+const selectEntries = `
+	SELECT l.id, j.name, l.at, l.source, l.outcome, l.count, l.last_at, coalesce(l.key, ''), l.for_tick,
+	       coalesce(l.replica, ''), l.decided_at,` + runColumns + `
+	FROM singletond.ledger l
+	JOIN singletond.jobs j ON j.id = l.job_id
+	LEFT JOIN singletond.ledger r ON r.id = l.run_id`
+
+func scanEntry(row Row, e *Entry) (err error) {
+	e.Run, err = scanWithRun(row, &e.ID, &e.Job, Time(&e.At), &e.Source, &e.Outcome, &e.Count,
+		Time(&e.LastAt), &e.Key, Time(&e.For), &e.DecidedBy, Time(&e.DecidedAt))
+	return err
+}
+
+// HistoryFilter picks ledger rows. Zero fields pick everything.
+type HistoryFilter struct {
+	Job     string
+	Outcome Outcome
+	// Since and Until are both included.
+	Since, Until time.Time
+	// BeforeID, with Until, resumes a listing after the entry with that time and ID.
+	BeforeID int64
+	Limit    int
+}
+
+const historyPage = 1000
+
+// History yields ledger rows, newest first. It reads a page at a time, so a slow
+// reader holds nothing open.
+func (s *Store) History(ctx context.Context, filter HistoryFilter) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		var job JobID
+		if filter.Job != "" {
+			var err error
+			if job, err = s.jobID(ctx, filter.Job); err != nil {
+				yield(Entry{}, err)
+				return
+			}
+		}
+		for page, seen := filter, 0; filter.Limit == 0 || seen < filter.Limit; seen += page.Limit {
+			page.Limit = historyPage
+			if filter.Limit > 0 {
+				page.Limit = min(historyPage, filter.Limit-seen)
+			}
+			entries, err := collect(ctx, s, page.statement(job), scanEntry)
+			if err != nil {
+				yield(Entry{}, fmt.Errorf("read the ledger: %w", err))
+				return
+			}
+			for _, entry := range entries {
+				if !yield(entry, nil) {
+					return
+				}
+				page.Until, page.BeforeID = entry.At, entry.ID
+			}
+			if len(entries) < page.Limit {
+				return
+			}
+		}
+	}
+}
+
+func (f HistoryFilter) statement(job JobID) Statement {
+	conditions := []string{"TRUE"}
+	var args []any
+	where := func(condition string, arg any) {
+		args = append(args, arg)
+		conditions = append(conditions, strings.ReplaceAll(condition, "?", fmt.Sprintf("$%d", len(args))))
+	}
+	if job != 0 {
+		where("l.job_id = ?", job)
+	}
+	if f.Outcome != "" {
+		where("l.outcome = ?", f.Outcome)
+		if f.Outcome != Ran {
+			conditions = append(conditions, "l.outcome <> 'ran'") // matches the partial indexes
+		}
+	}
+	if !f.Since.IsZero() {
+		where("l.at >= ?", f.Since)
+	}
+	if !f.Until.IsZero() {
+		where("l.at <= ?", f.Until)
+		if f.BeforeID != 0 {
+			where(fmt.Sprintf("(l.at < $%d OR l.id < ?)", len(args)), f.BeforeID)
+		}
+	}
+	return SQL(fmt.Sprintf("%s WHERE %s ORDER BY l.at DESC, l.id DESC LIMIT %d",
+		selectEntries, strings.Join(conditions, " AND "), f.Limit), args...)
+}
+
+// Entry reads one ledger row. Given a run's ID, it is the row that started it.
+func (s *Store) Entry(ctx context.Context, id int64) (Entry, error) {
+	entries, err := collect(ctx, s, SQL(selectEntries+` WHERE l.id = $1`, id), scanEntry)
+	if err != nil {
+		return Entry{}, fmt.Errorf("read the ledger: %w", err)
+	}
+	if len(entries) == 0 {
+		return Entry{}, fmt.Errorf("%w: %d", ErrUnknownRun, id)
+	}
+	return entries[0], nil
+}
+
+// jobID finds any job that was ever registered, since its history outlives it.
+func (s *Store) jobID(ctx context.Context, name string) (JobID, error) {
+	ids, err := collect(ctx, s, SQL(`SELECT id FROM singletond.jobs WHERE name = $1`, name),
+		func(row Row, id *JobID) error { return row.Scan(id) })
+	if err != nil {
+		return 0, err
+	}
+	if len(ids) == 0 {
+		return 0, fmt.Errorf("%w: %q", ErrUnknownJob, name)
+	}
+	return ids[0], nil
+}

@@ -1,0 +1,62 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/singletond/singletond/internal/store"
+)
+
+// transaction holds the write lock. After its first error every statement does
+// nothing and transact returns that error, which keeps the rules readable.
+type transaction struct {
+	ctx context.Context //nolint:containedctx // lives for one call of transact
+	tx  *sql.Tx
+	// now was read after the lock was won.
+	now time.Time
+	err error
+}
+
+func (b *Backend) transact(ctx context.Context, body func(*transaction)) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	tx, err := b.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	// Statements are too short to be worth interrupting; ctx still ends the whole.
+	t := &transaction{ctx: context.WithoutCancel(ctx), tx: tx, now: now()}
+	body(t)
+	if t.err != nil {
+		_ = tx.Rollback() // the first error says more
+		return t.err
+	}
+	return tx.Commit()
+}
+
+func (t *transaction) each(statement store.Statement, each func(store.Row) error) {
+	if t.err == nil {
+		t.err = query(t.ctx, t.tx, statement, each)
+	}
+}
+
+func (t *transaction) exec(text string, args ...any) {
+	t.each(store.SQL(text, args...), func(store.Row) error { return nil })
+}
+
+// get scans the statement's one row, and reports whether there was one.
+func (t *transaction) get(statement store.Statement, destinations ...any) (found bool) {
+	t.each(statement, func(row store.Row) error {
+		found = true
+		return row.Scan(destinations...)
+	})
+	return found && t.err == nil
+}
+
+// fail ends the transaction with err, unless that is nil or not the first.
+func (t *transaction) fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}

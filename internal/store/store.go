@@ -1,0 +1,134 @@
+// Package store is the database as the rest of singletond sees it.
+//
+// Whatever needs a row lock is the [Protocol], which packages postgres and sqlite
+// each implement in their own way. Plain statements are written once, here, in
+// the SQL that both understand. No call waits without bound.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+var (
+	// ErrRefused marks a failure that waiting will not mend, such as a wrong password.
+	ErrRefused = errors.New("the database refused singletond")
+	// ErrUnknownJob is returned for a name that no replica has registered.
+	ErrUnknownJob = errors.New("no such job")
+	// ErrUnknownRun is returned for a run that is not in the ledger.
+	ErrUnknownRun = errors.New("no such run")
+)
+
+// statementTimeout bounds a plain statement whose caller set no nearer limit.
+const statementTimeout = 30 * time.Second
+
+// Backend is one kind of database.
+type Backend interface {
+	Protocol
+
+	// Migrate brings the schema up to date. It is safe when processes race, and
+	// leaves a newer schema alone.
+	Migrate(ctx context.Context) error
+	// Query calls each for every row of a statement that only reads.
+	Query(ctx context.Context, statement Statement, each func(Row) error) error
+	// Write runs the statements in one transaction, with no round trip between
+	// them, and wakes those who listen to topic unless it is empty. For each
+	// statement it returns the one integer that it returned, or 0.
+	Write(ctx context.Context, topic Topic, statements ...Statement) ([]int64, error)
+	// Listen calls wake whenever there may be news on topic, until ctx ends. It
+	// only shortens waits: it may never call, so callers also poll.
+	Listen(ctx context.Context, topic Topic, wake func())
+	// PostgresURL is the database's address, or empty if it is not PostgreSQL.
+	PostgresURL() string
+	Close()
+}
+
+// Topic is a channel for wake-ups.
+type Topic string
+
+// TopicJobs carries news that a [Protocol.Poll] would find.
+const TopicJobs Topic = "singletond_jobs"
+
+// Store is an open database.
+type Store struct {
+	Backend
+}
+
+// Statement is SQL in PostgreSQL's spelling. SQLite is given the same text, with
+// its own words for the schema prefix, clock_timestamp() and times.
+type Statement struct {
+	Text string
+	Args []any
+}
+
+// SQL makes a statement.
+func SQL(text string, args ...any) Statement { return Statement{text, args} }
+
+// Row is one row of a result.
+type Row interface {
+	Scan(destinations ...any) error
+}
+
+// Time makes t a destination for Scan on either database. NULL is the zero time.
+func Time(t *time.Time) *TimeScanner { return (*TimeScanner)(t) }
+
+// TimeScanner is the result of [Time].
+type TimeScanner time.Time
+
+// Scan implements sql.Scanner.
+func (t *TimeScanner) Scan(value any) error {
+	switch v := value.(type) {
+	case nil:
+		*t = TimeScanner{}
+	case time.Time:
+		*t = TimeScanner(v.UTC())
+	case int64:
+		*t = TimeScanner(time.UnixMicro(v).UTC())
+	default:
+		return errors.New("the column is not a time")
+	}
+	return nil
+}
+
+// orNull makes a zero value NULL.
+func orNull[T comparable](value T) any {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return value
+}
+
+// collect reads all of a statement's rows.
+func collect[T any](ctx context.Context, s *Store, statement Statement, scan func(Row, *T) error) ([]T, error) {
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	all := []T{}
+	err := s.Query(ctx, statement, func(row Row) error {
+		var item T
+		if err := scan(row, &item); err != nil {
+			return err
+		}
+		all = append(all, item)
+		return nil
+	})
+	return all, err
+}
+
+// write is Write with a bound on the wait.
+func (s *Store) write(ctx context.Context, topic Topic, statements ...Statement) ([]int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	return s.Write(ctx, topic, statements...)
+}
+
+// Now reads the database's clock.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	readings, err := collect(ctx, s, SQL(`SELECT clock_timestamp()`),
+		func(row Row, now *time.Time) error { return row.Scan(Time(now)) })
+	if err != nil {
+		return time.Time{}, err
+	}
+	return readings[0], nil
+}

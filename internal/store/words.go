@@ -1,0 +1,62 @@
+package store
+
+import "time"
+
+// JobID is a job's row. Rows are never deleted, so a job's tokens only grow.
+type JobID int32
+
+// Holder is the random part of a process's identity.
+type Holder int64
+
+// Source is where a tick came from.
+type Source string
+
+// The sources. All but SourceSchedule and SourceAlways are kick-offs.
+const (
+	SourceSchedule Source = "schedule"
+	SourceCLI      Source = "cli"
+	SourceHTTP     Source = "http"
+	SourceSQL      Source = "sql"
+	SourceQueue    Source = "queue"
+	SourceAfter    Source = "after"
+	SourceFollowUp Source = "follow_up"
+	SourceRetry    Source = "retry"
+	SourceReboot   Source = "reboot"
+	SourceAlways   Source = "always"
+)
+
+// Outcome is what became of a tick.
+type Outcome string
+
+// The outcomes. Only a kick-off is ever Pending.
+const (
+	Pending  Outcome = "pending"
+	Ran      Outcome = "ran"
+	Absorbed Outcome = "absorbed"
+	Paused   Outcome = "paused"
+	Missed   Outcome = "missed"
+)
+
+// State is where a run is in its life.
+type State string
+
+// The states. All but Waiting and Running are final.
+const (
+	Waiting   State = "waiting"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	TimedOut  State = "timed_out"
+	Cancelled State = "cancelled"
+	Blocked   State = "blocked"
+	Lost      State = "lost"
+)
+
+// Final reports whether the run has ended.
+func (s State) Final() bool { return s != Waiting && s != Running }
+
+// Failure reports whether the run ended badly by no one's choice.
+func (s State) Failure() bool { return s == Failed || s == TimedOut || s == Blocked || s == Lost }
+
+// Indefinitely is the end of a pause that has none.
+var Indefinitely = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
