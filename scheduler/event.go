@@ -12,7 +12,8 @@ type Event struct {
 	// Tick is when the tick fell due, or for a run, the tick that it serves.
 	Tick time.Time
 
-	// Source, Outcome and Count are the ledger row of a TickDecided event.
+	// Source, Outcome and Count are the ledger row of a TickDecided event. For
+	// JobsInForce, which follows each SetJobs, Count is the number of jobs.
 	Source  string
 	Outcome Outcome
 	Count   int64
@@ -52,6 +53,7 @@ const (
 	OutputLine
 	AttemptFailed
 	RunEnded
+	JobsInForce
 	DatabaseUp
 	DatabaseDown
 	Warning

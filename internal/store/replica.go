@@ -75,14 +75,8 @@ func (s *Store) Join(ctx context.Context, replica Identity) error {
 	return err
 }
 
-// Leave takes a replica that has stopped off the list.
-func (s *Store) Leave(ctx context.Context, holder Holder) error {
-	_, err := s.write(ctx, TopicJobs, SQL(`
-		UPDATE singletond.replicas SET stopped = TRUE, last_seen = clock_timestamp() WHERE holder = $1`, holder))
-	return err
-}
-
-// Abandon frees what a dead process held, once its work is known to be gone.
+// Abandon frees what a process held, once its work is known to be gone, and takes
+// it off the list of replicas.
 func (s *Store) Abandon(ctx context.Context, holder Holder) error {
 	return s.AbandonJobs(ctx, holder)
 }

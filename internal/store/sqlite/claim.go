@@ -47,8 +47,7 @@ func (b *Backend) Claim(ctx context.Context, request store.Claim) (store.Verdict
 func (b *Backend) Recover(ctx context.Context, holder store.Holder, number int64) (store.Verdicts, error) {
 	var verdicts store.Verdicts
 	err := b.transact(ctx, func(t *transaction) {
-		t.exec(`INSERT INTO receipts (holder, claim) VALUES ($1, $2)
-			ON CONFLICT (holder) DO UPDATE SET claim = $2, verdicts = '{}' WHERE claim < $2`, holder, number)
+		t.exec(`UPDATE receipts SET claim = $2, verdicts = '{}' WHERE holder = $1 AND claim < $2`, holder, number)
 		var receipt []byte
 		if t.get(store.SQL(`SELECT verdicts FROM receipts WHERE holder = $1 AND claim = $2`, holder, number), &receipt) {
 			t.fail(json.Unmarshal(receipt, &verdicts))

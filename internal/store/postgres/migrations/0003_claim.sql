@@ -239,8 +239,7 @@ DECLARE
     v_receipt singletond.receipts;
 BEGIN
     PERFORM pg_advisory_xact_lock(p_holder);
-    INSERT INTO singletond.receipts AS r (holder, claim) VALUES (p_holder, p_number)
-    ON CONFLICT (holder) DO UPDATE SET claim = p_number, decided = '{}', lost = '{}' WHERE r.claim < p_number;
+    UPDATE singletond.receipts SET claim = p_number, decided = '{}', lost = '{}' WHERE holder = p_holder AND claim < p_number;
     SELECT * INTO v_receipt FROM singletond.receipts WHERE holder = p_holder AND claim = p_number;
     RETURN QUERY SELECT * FROM singletond.report('lost', v_receipt.lost)
        UNION ALL SELECT * FROM singletond.report('tick', v_receipt.decided);
