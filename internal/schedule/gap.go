@@ -1,0 +1,57 @@
+package schedule
+
+import (
+	"fmt"
+	"time"
+)
+
+// WhyNot says why there is no tick between two times though an expression names
+// one, as a clause. It is empty if none does.
+func (s *Schedule) WhyNot(from, through time.Time) string {
+	for _, r := range s.rules {
+		if tick, ok := r.next(from.Unix(), through.Unix()); ok {
+			return s.whyClosed(tick)
+		}
+		if cron, ok := r.(*cronRule); ok {
+			if reason := cron.clockChange(from.Unix(), through.Unix()); reason != "" {
+				return reason
+			}
+		}
+	}
+	return ""
+}
+
+func (s *Schedule) whyClosed(tick int64) string {
+	day, second := splitDay(tick + periodAt(s.zone, tick).offset)
+	date := utc(day * secondsPerDay)
+	switch {
+	case s.working != nil && s.working.isHoliday(day):
+		return fmt.Sprintf("%s is a holiday in the calendar %q", date.Format(time.DateOnly), s.working.name)
+	case s.working != nil && s.working.isWeekend(day):
+		return fmt.Sprintf("%s is the weekend in the calendar %q", date.Weekday(), s.working.name)
+	case s.window.opensIn(second) > 0:
+		return fmt.Sprintf("that is outside its window, %s %s", s.window, s.zone)
+	default:
+		return ""
+	}
+}
+
+func (r *cronRule) clockChange(from, through int64) string {
+	p := periodAt(r.zone, from)
+	if _, matches := r.nextOnWall(from+p.offset, through+p.offset); matches {
+		return "the clocks went back, and a fixed time counts only the first time it comes"
+	}
+	// A skipped time is read as one on either side of the change.
+	for _, near := range []period{p, periodAt(r.zone, p.end)} {
+		wall, skipped := r.skippedAt(near)
+		if jump := near.offset - near.offsetBefore; !skipped || from < near.start-jump || from >= near.start+jump {
+			continue
+		}
+		if r.fixed {
+			return fmt.Sprintf("the clocks went forward past %s, so that tick fell due at the change, %s",
+				utc(wall).Format("15:04"), utc(near.start).In(r.zone).Format("15:04 MST"))
+		}
+		return fmt.Sprintf("the clocks went forward past %s, so that time never came", utc(wall).Format("15:04"))
+	}
+	return ""
+}
