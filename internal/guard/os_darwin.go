@@ -1,0 +1,17 @@
+package guard
+
+import (
+	"os"
+	"syscall"
+)
+
+// macOS has no subreapers, no parent-death signal and no /proc. A command there is
+// its process group and nothing more.
+
+func executable() (string, error) { return os.Executable() }
+
+func becomeSubreaper() {}
+
+func dieWithParent(*syscall.SysProcAttr) {}
+
+func liveProcesses() []liveProcess { return nil }
