@@ -1,5 +1,20 @@
 package jobs
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/singletond/singletond/internal/guard"
+	"github.com/singletond/singletond/internal/runscope"
+	"github.com/singletond/singletond/lease"
+)
+
 // Command is a process, run in a group of its own under a guard. Set either
 // Line or Args.
 type Command struct {
@@ -14,4 +29,94 @@ type Command struct {
 	// User runs the command as that account, with cron's clean environment in
 	// place of this process's.
 	User string
+}
+
+// Do runs the command and returns when every process of its group has ended. When
+// ctx ends they get SIGTERM, and after the job's StopGrace, SIGKILL.
+func (c Command) Do(ctx context.Context, run Run) error {
+	scope := runscope.From(ctx)
+	process, err := c.process(run)
+	if err != nil {
+		return err
+	}
+	pipes, err := openPipes(c.Stdin, run)
+	if err != nil {
+		return fmt.Errorf("open the command's pipes: %w", err)
+	}
+	status, err := guard.Run(ctx, guard.Command{
+		Process: process, Files: pipes.theirs, Grace: scope.StopGrace,
+		Started: func() {
+			scope.Started()
+			pipes.closeTheirs()
+		},
+		Lingering: func() {
+			scope.Warn("the command has exited but left processes in the background; the run lasts until they end")
+		},
+	})
+	stopped := context.Cause(ctx)
+	pipes.drain()
+
+	if errors.Is(err, guard.ErrOverdue) || errors.Is(err, guard.ErrGuardDied) {
+		return fmt.Errorf("%w: %w", lease.ErrLost, err)
+	}
+	if err != nil {
+		return startFailure(process, err)
+	}
+	scope.ExitCode = new(guard.ExitCode(status))
+	switch {
+	case stopped != nil: // a command that was told to stop has not finished, whatever it says
+		return stopped
+	case status.Signaled():
+		return fmt.Errorf("killed by signal %d (%s)", status.Signal(), status.Signal())
+	case status.ExitStatus() != 0:
+		return fmt.Errorf("exit status %d", status.ExitStatus())
+	default:
+		return nil
+	}
+}
+
+func (c Command) process(run Run) (guard.Process, error) {
+	p := guard.Process{Args: c.Args, Dir: c.Dir}
+	if (c.Line == "") == (len(c.Args) == 0) {
+		return p, errors.New("a command needs either a line or a list of arguments")
+	}
+	if c.Line != "" {
+		p.Args = []string{cmp.Or(c.Shell, "/bin/sh"), "-c", c.Line}
+	}
+	inherited := os.Environ()
+	if c.User != "" {
+		account, err := findAccount(c.User)
+		if err != nil {
+			return p, err
+		}
+		inherited, p.Account, p.Dir = account.environment(), account.credential, cmp.Or(c.Dir, account.startFolder())
+	}
+	p.Env = environment(inherited, c.Env, run)
+	var err error
+	p.Path, err = findProgram(p.Args[0], lookUp(p.Env, "PATH"))
+	return p, err
+}
+
+// findProgram searches the command's own PATH, where exec.LookPath would search ours.
+func findProgram(name, path string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	for _, folder := range filepath.SplitList(cmp.Or(path, cronPath)) {
+		candidate := filepath.Join(folder, name)
+		if info, err := os.Stat(candidate); filepath.IsAbs(folder) && err == nil && !info.IsDir() && info.Mode()&0o111 != 0 {
+			return candidate, nil
+		}
+	}
+	return "", fmt.Errorf("the program %q is not on the command's PATH", name)
+}
+
+func startFailure(p guard.Process, err error) error {
+	if _, missing := os.Stat(cmp.Or(p.Dir, ".")); missing != nil {
+		return fmt.Errorf("the command's folder: %w", missing)
+	}
+	if p.Account != nil && errors.Is(err, syscall.EPERM) {
+		return errors.New("only root can run a command as another user")
+	}
+	return fmt.Errorf("start %s: %w", p.Path, err)
 }

@@ -32,11 +32,7 @@ func (b *Backend) listenUntilDropped(ctx context.Context, topic store.Topic, wak
 	if err != nil {
 		return
 	}
-	defer func() {
-		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_ = conn.Close(closing)
-	}()
+	defer hangUp(ctx, conn)
 	if conn.Exec(setUp, "LISTEN "+pgx.Identifier{string(topic)}.Sanitize()).Close() != nil {
 		return
 	}

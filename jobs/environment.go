@@ -1,0 +1,106 @@
+package jobs
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// cronPath is the PATH that cron gives.
+const cronPath = "/usr/bin:/bin"
+
+// variables describes the run to its work.
+func (run Run) variables() map[string]string {
+	stamp := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return t.UTC().Format(time.RFC3339Nano)
+	}
+	var tokens []string
+	for _, name := range slices.Sorted(maps.Keys(run.MutexTokens)) {
+		tokens = append(tokens, fmt.Sprintf("%s=%d", name, run.MutexTokens[name]))
+	}
+	return map[string]string{
+		"job": run.Job, "run_id": strconv.FormatInt(run.ID, 10), "replica": run.Replica,
+		"attempt": strconv.Itoa(run.Attempt), "fencing_token": strconv.FormatInt(run.Token, 10),
+		"tick": stamp(run.Tick), "last_success": stamp(run.LastSuccess), "mutex_tokens": strings.Join(tokens, " "),
+	}
+}
+
+// environment lays a job's own variables, and then the run's, over inherited ones.
+func environment(inherited []string, own map[string]string, run Run) []string {
+	set := map[string]string{}
+	if config, ok := os.LookupEnv("SINGLETOND_CONFIG"); ok {
+		set["SINGLETOND_CONFIG"] = config
+	}
+	maps.Copy(set, own)
+	for name, value := range run.variables() {
+		set["SINGLETOND_"+strings.ToUpper(name)] = value
+	}
+	all := slices.DeleteFunc(inherited, func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		_, replaced := set[name]
+		return replaced
+	})
+	for name, value := range set {
+		all = append(all, name+"="+value)
+	}
+	return all
+}
+
+func lookUp(environment []string, name string) string {
+	for _, variable := range environment {
+		if key, value, _ := strings.Cut(variable, "="); key == name {
+			return value
+		}
+	}
+	return ""
+}
+
+type account struct {
+	*user.User
+	// credential is nil for the account that this process already has.
+	credential *syscall.Credential
+}
+
+func findAccount(name string) (account, error) {
+	found, err := user.Lookup(name)
+	if err != nil {
+		return account{}, fmt.Errorf("find the user %q: %w", name, err)
+	}
+	if found.Uid == strconv.Itoa(os.Geteuid()) {
+		return account{User: found}, nil
+	}
+	groups, err := found.GroupIds()
+	if err != nil {
+		return account{}, fmt.Errorf("find the groups of %q: %w", name, err)
+	}
+	var ids []uint32
+	for _, text := range append([]string{found.Uid, found.Gid}, groups...) {
+		id, err := strconv.ParseUint(text, 10, 32)
+		if err != nil {
+			return account{}, fmt.Errorf("read the ids of %q: %w", name, err)
+		}
+		ids = append(ids, uint32(id))
+	}
+	return account{found, &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}}, nil
+}
+
+func (a account) environment() []string {
+	return []string{"HOME=" + a.HomeDir, "LOGNAME=" + a.Username, "USER=" + a.Username, "SHELL=/bin/sh", "PATH=" + cronPath}
+}
+
+// startFolder is the account's home, which a system account may not have.
+func (a account) startFolder() string {
+	if _, err := os.Stat(a.HomeDir); err != nil {
+		return "/"
+	}
+	return a.HomeDir
+}

@@ -1,0 +1,92 @@
+package jobs
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// pipes joins a command's three streams to a run's.
+type pipes struct {
+	theirs, ours [3]*os.File
+	copying      sync.WaitGroup
+}
+
+func openPipes(input string, run Run) (*pipes, error) {
+	p := &pipes{}
+	var errs [3]error
+	if input == "" {
+		p.theirs[0], errs[0] = os.Open(os.DevNull)
+	} else {
+		p.theirs[0], p.ours[0], errs[0] = os.Pipe()
+	}
+	p.ours[1], p.theirs[1], errs[1] = os.Pipe()
+	p.ours[2], p.theirs[2], errs[2] = os.Pipe()
+	if err := errors.Join(errs[:]...); err != nil {
+		p.drain()
+		return nil, err
+	}
+	if input != "" {
+		p.copying.Go(func() {
+			_, _ = io.WriteString(p.ours[0], input) // a command need not read it
+			_ = p.ours[0].Close()
+		})
+	}
+	p.copying.Go(func() { copyOutput(run.Stdout, p.ours[1]) })
+	p.copying.Go(func() { copyOutput(run.Stderr, p.ours[2]) })
+	return p, nil
+}
+
+// Closing a file twice, or a nil one, only returns an error.
+func (p *pipes) closeTheirs() {
+	for _, file := range p.theirs {
+		_ = file.Close()
+	}
+}
+
+// drain takes what the pipes hold now. It does not wait for them to close, since a
+// process that left the command's group may keep them open.
+func (p *pipes) drain() {
+	p.closeTheirs()
+	for _, file := range p.ours {
+		_ = file.SetDeadline(time.Now())
+	}
+	p.copying.Wait()
+	for _, file := range p.ours {
+		_ = file.Close()
+	}
+}
+
+// mostInPipe is the most that Linux lets an ordinary process keep in a pipe.
+const mostInPipe = 1 << 20
+
+func copyOutput(to io.Writer, from *os.File) {
+	buffer := make([]byte, 512) // most commands print little
+	var err error
+	for err == nil {
+		var n int
+		if n, err = from.Read(buffer); n > 0 {
+			_, _ = to.Write(buffer[:n])
+		}
+		if n == len(buffer) && n < 32<<10 {
+			buffer = make([]byte, 4*n)
+		}
+	}
+	raw, rawErr := from.SyscallConn()
+	if !errors.Is(err, os.ErrDeadlineExceeded) || rawErr != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		for left := mostInPipe; left > 0; {
+			n, _ := syscall.Read(int(fd), buffer) //nolint:gosec // a descriptor is small
+			if n <= 0 {
+				return
+			}
+			_, _ = to.Write(buffer[:n])
+			left -= n
+		}
+	})
+}
