@@ -1,5 +1,22 @@
 package lease
 
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+)
+
+var (
+	// ErrHeld is returned when the wait ends and someone else has the stick.
+	ErrHeld = errors.New("held by someone else")
+	// ErrUnavailable is returned when the wait ends and the server cannot be reached.
+	ErrUnavailable = errors.New("the server cannot be reached")
+)
+
+// Forever is a wait with no limit.
+const Forever time.Duration = math.MaxInt64
+
 // Mutex names a talking stick that jobs and programs share.
 type Mutex struct {
 	Name string
@@ -8,13 +25,43 @@ type Mutex struct {
 	Backend Backend
 }
 
-// Backend is a place for a stick: [Row], or a queue from package lease/queue.
-type Backend interface{}
-
-// Row is a stick held by SELECT … FOR UPDATE NOWAIT in an open transaction.
-type Row struct {
-	// Database is a PostgreSQL URL. The default is the coordination database.
-	Database string
-	// Query locks the row. The default locks the mutex's row in singletond.sticks.
-	Query string
+// Backend is another place for a stick: a [Row], or a queue from package lease/queue.
+type Backend interface {
+	// Take waits for the stick, or returns ErrHeld. The client tries again after an
+	// error that wraps ErrUnavailable. The server is to take the stick back once it
+	// has not heard from the holder for about term.
+	Take(ctx context.Context, name string, wait, term time.Duration) (Hold, error)
 }
+
+// Hold is a stick that a [Backend] has given out.
+type Hold interface {
+	// Token is the fencing token, or 0 to have the coordination database give one.
+	Token() int64
+	// Term is the least time for which the stick stays held after Prove is called,
+	// if that call succeeds.
+	Term() time.Duration
+	// Prove makes a round trip to the server. Calls may overlap.
+	Prove(ctx context.Context) error
+	// Dropped is closed as soon as the server may have taken the stick back.
+	Dropped() <-chan struct{}
+	// Release gives the stick back. It is called once, even after a drop.
+	Release()
+}
+
+// Lease is one acquisition of a mutex.
+type Lease struct {
+	ctx     context.Context //nolint:containedctx // the lease's life is what it delivers
+	token   int64
+	release func() error
+}
+
+// Context ends with the cause [ErrLost] when the stick can no longer be proven
+// held. It also ends on Release, and when the context given to Acquire does.
+func (l *Lease) Context() context.Context { return l.ctx }
+
+// Token is the fencing token, greater than that of every earlier acquisition.
+func (l *Lease) Token() int64 { return l.token }
+
+// Release gives the stick back. Call it once the work has stopped, even if the
+// context has ended. It returns [ErrLost] if the stick was lost before.
+func (l *Lease) Release() error { return l.release() }

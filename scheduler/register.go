@@ -9,6 +9,7 @@ import (
 
 	"github.com/singletond/singletond/internal/guard"
 	"github.com/singletond/singletond/internal/store"
+	"github.com/singletond/singletond/lease"
 )
 
 const (
@@ -96,9 +97,19 @@ func (r *replica) prepare(ctx context.Context, list []*job) error {
 			r.emit(Event{Kind: Warning, Text: "the guard could not be started", Err: err})
 		}
 	}
-	specs := map[string]string{}
+	specs, sticks := map[string]string{}, map[string]bool{}
 	for _, j := range list {
 		specs[j.timetable.fingerprint] = j.timetable.spec
+		for _, mutex := range j.Mutexes {
+			if mutex.Backend == (lease.Row{}) {
+				sticks[mutex.Name] = true
+			}
+		}
+	}
+	for name := range sticks { // other programs may lock these before any job does
+		if err := r.database.AddStick(ctx, name); err != nil {
+			return err
+		}
 	}
 	return r.database.SaveSchedules(ctx, specs)
 }

@@ -40,7 +40,7 @@ func (s *Store) Audit(ctx context.Context, job string, limit int) ([]AuditEntry,
 	}
 	return collect(ctx, s, SQL(`
 		SELECT at, actor, action, job, detail FROM singletond.audit
-		WHERE $1 = '' OR job = $1 ORDER BY id DESC LIMIT $2`, job, limit),
+		WHERE $1 = '' OR job = $1 ORDER BY id DESC LIMIT $2`, Storable(job), limit),
 		func(row Row, e *AuditEntry) error {
 			return row.Scan(Time(&e.At), &e.Actor, &e.Action, &e.Job, &e.Detail)
 		})

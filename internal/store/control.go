@@ -144,7 +144,7 @@ func (s *Store) Cancel(ctx context.Context, actor, name string) (runID int64, er
 }
 
 func (s *Store) listedJobID(ctx context.Context, name string) (JobID, error) {
-	ids, err := collect(ctx, s, SQL(`SELECT id FROM singletond.jobs j WHERE name = $1 AND `+listed, name),
+	ids, err := collect(ctx, s, SQL(`SELECT id FROM singletond.jobs j WHERE name = $1 AND `+listed, Storable(name)),
 		func(row Row, id *JobID) error { return row.Scan(id) })
 	if err != nil {
 		return 0, err

@@ -170,7 +170,7 @@ func (s *Store) Entry(ctx context.Context, id int64) (Entry, error) {
 
 // jobID finds any job that was ever registered, since its history outlives it.
 func (s *Store) jobID(ctx context.Context, name string) (JobID, error) {
-	ids, err := collect(ctx, s, SQL(`SELECT id FROM singletond.jobs WHERE name = $1`, name),
+	ids, err := collect(ctx, s, SQL(`SELECT id FROM singletond.jobs WHERE name = $1`, Storable(name)),
 		func(row Row, id *JobID) error { return row.Scan(id) })
 	if err != nil {
 		return 0, err

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -78,7 +79,7 @@ func (s *Store) Join(ctx context.Context, replica Identity) error {
 // Abandon frees what a process held, once its work is known to be gone, and takes
 // it off the list of replicas.
 func (s *Store) Abandon(ctx context.Context, holder Holder) error {
-	return s.AbandonJobs(ctx, holder)
+	return errors.Join(s.AbandonJobs(ctx, holder), s.abandonTurns(ctx, holder))
 }
 
 // Replica is a process that has joined and not left.

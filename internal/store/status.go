@@ -67,7 +67,7 @@ func (s *Store) Jobs(ctx context.Context) ([]Job, error) {
 
 // Job reads one job, even one that has left the configuration.
 func (s *Store) Job(ctx context.Context, name string) (Job, error) {
-	found, err := s.jobsWhere(ctx, `j.name = $1`, name)
+	found, err := s.jobsWhere(ctx, `j.name = $1`, Storable(name))
 	if err != nil {
 		return Job{}, err
 	}

@@ -10,7 +10,7 @@ import (
 
 // Register implements store.Protocol.
 func (b *Backend) Register(ctx context.Context, replica store.Identity, definitions []store.Definition) ([]store.Registered, error) {
-	encoded, err := json.Marshal(definitions)
+	encoded, err := json.Marshal(append([]store.Definition{}, definitions...)) // never null
 	if err != nil {
 		return nil, fmt.Errorf("encode job definitions: %w", err)
 	}

@@ -134,11 +134,15 @@ func translate(statement store.Statement) store.Statement {
 	text := strings.ReplaceAll(statement.Text, "singletond.", "")
 	args := make([]any, len(statement.Args), len(statement.Args)+1)
 	for i, arg := range statement.Args {
-		args[i] = arg
-		if t, ok := arg.(time.Time); ok && t.IsZero() {
-			args[i] = nil
-		} else if ok {
-			args[i] = t.UnixMicro()
+		switch value := arg.(type) {
+		case time.Time:
+			if !value.IsZero() {
+				args[i] = value.UnixMicro()
+			}
+		case time.Duration:
+			args[i] = value.Microseconds()
+		default:
+			args[i] = arg
 		}
 	}
 	if strings.Contains(text, "clock_timestamp()") {

@@ -1,0 +1,157 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// TopicMutexes carries the news that someone has left a mutex's line.
+const TopicMutexes Topic = "singletond_mutexes"
+
+// Ticket names one attempt to take a mutex.
+type Ticket int64
+
+// Turn is a place in a mutex's line.
+type Turn struct {
+	Mutex  string
+	Ticket Ticket
+	Holder Holder
+	// Label says to people who it is.
+	Label string
+	// Leased is set when the turn is itself the stick. Otherwise the stick lives
+	// elsewhere, and the line only keeps those who wait for it in order.
+	Leased bool
+	// Remote work can outlive its holder, so its turn is left to expire.
+	Remote bool
+	// Patience is how long the place lasts unrenewed, and Term how long the hold does.
+	Patience, Term time.Duration
+}
+
+// atFront holds for a turn t that has nobody to wait for.
+const atFront = `NOT EXISTS (
+	SELECT 1 FROM singletond.turns o
+	WHERE o.mutex = t.mutex AND o.id < t.id AND o.expires > clock_timestamp() AND (t.leased OR o.token IS NULL))`
+
+// join locks the mutex's row, clears expired turns, and takes or renews a place.
+func (t Turn) join() []Statement {
+	return []Statement{
+		SQL(`INSERT INTO singletond.mutexes (name, used_at) VALUES ($1, clock_timestamp())
+			ON CONFLICT (name) DO UPDATE SET used_at = excluded.used_at`, t.Mutex),
+		SQL(`DELETE FROM singletond.turns WHERE mutex = $1 AND expires <= clock_timestamp()`, t.Mutex),
+		SQL(`INSERT INTO singletond.turns (mutex, ticket, holder, label, leased, remote, term, since, expires)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, clock_timestamp(), clock_timestamp() + $7)
+			ON CONFLICT (ticket) DO UPDATE SET expires = clock_timestamp() + turns.term`,
+			t.Mutex, t.Ticket, t.Holder, Storable(t.Label), t.Leased, t.Remote, t.Patience),
+	}
+}
+
+// JoinLine takes a place, or keeps the one it has, and reports whether that is at
+// the front.
+func (s *Store) JoinLine(ctx context.Context, t Turn) (front bool, err error) {
+	ids, err := s.write(ctx, "", append(t.join(), SQL(`SELECT id FROM singletond.turns t WHERE ticket = $1 AND `+atFront, t.Ticket))...)
+	if err != nil {
+		return false, err
+	}
+	return ids[len(ids)-1] != 0, nil
+}
+
+// TakeTurn joins the line and returns the turn's fencing token, or 0 if a leased
+// turn must wait. A turn that is not leased is taken at its word. Asking again
+// gives the same token.
+func (s *Store) TakeTurn(ctx context.Context, t Turn) (token int64, err error) {
+	// Expired turns have just been deleted. One that is left may be in mid-renewal.
+	const granted = `ticket = $1 AND token IS NULL AND (NOT leased OR NOT EXISTS (
+		SELECT 1 FROM singletond.turns o WHERE o.mutex = turns.mutex AND o.id < turns.id))`
+	ids, err := s.write(ctx, "", append(t.join(),
+		SQL(`UPDATE singletond.turns
+			SET token = (SELECT m.token + 1 FROM singletond.mutexes m WHERE m.name = turns.mutex),
+			    since = clock_timestamp(), term = $2, expires = clock_timestamp() + $2
+			WHERE `+granted, t.Ticket, t.Term),
+		SQL(`UPDATE singletond.mutexes SET token = token + 1
+			WHERE name = $2 AND token < (SELECT t.token FROM singletond.turns t WHERE t.ticket = $1)`, t.Ticket, t.Mutex),
+		SQL(`SELECT coalesce(token, 0) FROM singletond.turns WHERE ticket = $1`, t.Ticket))...)
+	if err != nil {
+		return 0, err
+	}
+	return ids[len(ids)-1], nil
+}
+
+// TurnsAtFront lists a holder's waiting turns that have nobody ahead of them.
+func (s *Store) TurnsAtFront(ctx context.Context, holder Holder) ([]Ticket, error) {
+	return collect(ctx, s, SQL(`SELECT ticket FROM singletond.turns t WHERE holder = $1 AND token IS NULL AND `+atFront, holder),
+		func(row Row, ticket *Ticket) error { return row.Scan(ticket) })
+}
+
+// RenewTurns reports for each ticket whether its turn still stood, and so was extended.
+func (s *Store) RenewTurns(ctx context.Context, tickets []Ticket) (map[Ticket]bool, error) {
+	tickets = slices.Sorted(slices.Values(tickets)) // renewals overlap, and must not deadlock
+	statements := make([]Statement, len(tickets))
+	for i, ticket := range tickets {
+		statements[i] = SQL(`UPDATE singletond.turns SET expires = clock_timestamp() + term
+			WHERE ticket = $1 AND expires > clock_timestamp() RETURNING id`, ticket)
+	}
+	ids, err := s.write(ctx, "", statements...)
+	if err != nil {
+		return nil, err
+	}
+	answers := make(map[Ticket]bool, len(tickets))
+	for i, ticket := range tickets {
+		answers[ticket] = ids[i] != 0
+	}
+	return answers, nil
+}
+
+// LeaveLine ends a turn, held or not.
+func (s *Store) LeaveLine(ctx context.Context, ticket Ticket) error {
+	_, err := s.write(ctx, TopicMutexes, SQL(`DELETE FROM singletond.turns WHERE ticket = $1`, ticket))
+	return err
+}
+
+func (s *Store) abandonTurns(ctx context.Context, holder Holder) error {
+	_, err := s.write(ctx, TopicMutexes,
+		SQL(`DELETE FROM singletond.turns WHERE holder = $1 AND (token IS NULL OR NOT remote)`, holder))
+	return err
+}
+
+// AddStick makes the row that a row mutex locks by default. It is for PostgreSQL.
+func (s *Store) AddStick(ctx context.Context, name string) error {
+	_, err := s.write(ctx, "", SQL(`INSERT INTO singletond.sticks (name) VALUES ($1) ON CONFLICT DO NOTHING`, name))
+	return err
+}
+
+// Mutex is who has a mutex, and who waits for it, in order.
+type Mutex struct {
+	Name    string    `json:"name"`
+	Holder  *string   `json:"holder"`
+	Token   int64     `json:"token,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+	Waiters []string  `json:"waiters"`
+}
+
+// Mutexes lists, by name, those in use or used in the last day.
+func (s *Store) Mutexes(ctx context.Context) ([]Mutex, error) {
+	type place struct {
+		mutex, label string
+		token        int64
+		since        time.Time
+	}
+	places, err := collect(ctx, s, SQL(`
+		SELECT m.name, coalesce(t.label, ''), coalesce(t.token, 0), t.since FROM singletond.mutexes m
+		LEFT JOIN singletond.turns t ON t.mutex = m.name AND t.expires > clock_timestamp()
+		WHERE t.id IS NOT NULL OR m.used_at + $1 > clock_timestamp() ORDER BY m.name, t.id`, 24*time.Hour),
+		func(row Row, p *place) error { return row.Scan(&p.mutex, &p.label, &p.token, Time(&p.since)) })
+	mutexes := []Mutex{}
+	for _, p := range places {
+		if len(mutexes) == 0 || mutexes[len(mutexes)-1].Name != p.mutex {
+			mutexes = append(mutexes, Mutex{Name: p.mutex, Waiters: []string{}})
+		}
+		switch m := &mutexes[len(mutexes)-1]; {
+		case p.token > m.Token:
+			m.Holder, m.Token, m.Since = &p.label, p.token, p.since
+		case p.token == 0 && !p.since.IsZero():
+			m.Waiters = append(m.Waiters, p.label)
+		}
+	}
+	return mutexes, err
+}

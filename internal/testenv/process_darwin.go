@@ -1,0 +1,5 @@
+package testenv
+
+import "syscall"
+
+func dieWithTests(*syscall.SysProcAttr) {}

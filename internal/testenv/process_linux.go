@@ -1,0 +1,5 @@
+package testenv
+
+import "syscall"
+
+func dieWithTests(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }

@@ -1,0 +1,120 @@
+// Package testenv starts the real servers and processes that tests run against.
+// A program that is missing fails the test; scripts/test installs them all.
+package testenv
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"sync"
+	"testing"
+	"time"
+)
+
+// T is the part of testing.T that this package needs.
+type T interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Logf(format string, args ...any)
+	Failed() bool
+	Cleanup(func())
+	TempDir() string
+}
+
+// Must fails the test on an error.
+func Must(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// patience is generous: it bounds a wait for an event, and is never a speed limit.
+const patience = 90 * time.Second
+
+// Eventually waits until done reports true.
+func Eventually(t T, what string, done func() bool) {
+	t.Helper()
+	for began := time.Now(); !done(); time.Sleep(min(10*time.Millisecond+time.Since(began)/20, 200*time.Millisecond)) {
+		if time.Since(began) > patience {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+var portsGiven sync.Map
+
+// FreePort is below the range that the kernel deals out, so that no client takes
+// it while its server restarts.
+func FreePort(t T) int {
+	t.Helper()
+	for range 1000 {
+		port := 12000 + rand.N(20000)
+		if _, given := portsGiven.LoadOrStore(port, true); given {
+			continue
+		}
+		if listener, err := net.Listen("tcp", Address(port)); err == nil {
+			Must(t, listener.Close())
+			return port
+		}
+	}
+	t.Fatalf("no port is free")
+	return 0
+}
+
+// Address is a port on loopback.
+func Address(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
+
+// whole stands in for a test where a server is shared by all of a package's tests.
+type whole struct {
+	T
+}
+
+var atExit struct {
+	sync.Mutex
+	cleanups []func()
+}
+
+func (whole) Failed() bool { return false }
+
+func (whole) Cleanup(cleanup func()) {
+	atExit.Lock()
+	defer atExit.Unlock()
+	atExit.cleanups = append(atExit.cleanups, cleanup)
+}
+
+func (w whole) TempDir() string {
+	dir, err := os.MkdirTemp("", "singletond-test-")
+	Must(w, err)
+	w.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// shared is a value that the first test to need it makes for all.
+type shared[V any] struct {
+	mu    sync.Mutex
+	value *V
+}
+
+func (s *shared[V]) get(t T, create func(T) V) V {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.value == nil {
+		s.value = new(create(whole{t}))
+	}
+	return *s.value
+}
+
+// Main runs a package's tests, and then stops the servers that they shared.
+func Main(m *testing.M) {
+	m.Run()
+	StopShared()
+}
+
+// StopShared is Main's clean-up, for a program that is not a test.
+func StopShared() {
+	for i := len(atExit.cleanups) - 1; i >= 0; i-- {
+		atExit.cleanups[i]()
+	}
+}
