@@ -9,12 +9,15 @@ import (
 // Action is something that a person did to the cluster.
 type Action string
 
-// The actions on jobs.
+// The actions.
 const (
 	ActionTrigger Action = "trigger"
 	ActionPause   Action = "pause"
 	ActionResume  Action = "resume"
 	ActionCancel  Action = "cancel"
+
+	ActionCreateToken Action = "token create"
+	ActionRevokeToken Action = "token revoke"
 )
 
 // AuditEntry records an action. Job is empty for an action on no job.

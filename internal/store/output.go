@@ -1,6 +1,10 @@
 package store
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"io"
+)
 
 // Of a run's output, the database keeps this many bytes from each end.
 const (
@@ -58,4 +62,24 @@ func (s *Store) Output(ctx context.Context, runID, from int64) ([]Chunk, error) 
 		}
 	}
 	return chunks, nil
+}
+
+// CopyOutput writes a run's output from a position on, marking what was left out,
+// and returns the position to go on from.
+func (s *Store) CopyOutput(ctx context.Context, to io.Writer, runID, from int64) (int64, error) {
+	chunks, err := s.Output(ctx, runID, from)
+	if err != nil {
+		return from, err
+	}
+	for _, c := range chunks {
+		gap := ""
+		if c.Position > from {
+			gap = fmt.Sprintf("\n[%d bytes left out]\n", c.Position-from)
+		}
+		if _, err := fmt.Fprintf(to, "%s%s", gap, c.Data); err != nil {
+			return from, err
+		}
+		from = c.End()
+	}
+	return from, nil
 }

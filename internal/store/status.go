@@ -2,158 +2,92 @@ package store
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"time"
-
-	"github.com/singletond/singletond/internal/schedule"
+	"strings"
 )
 
-// listed holds for a job j that is in the newest configuration, or in that of a
-// replica that is still up.
-const listed = `(NOT j.retired OR j.config IN (SELECT config FROM singletond.live_replicas))`
+// Status is the whole cluster now.
+type Status struct {
+	Jobs          []Job     `json:"jobs"`
+	Replicas      []Replica `json:"replicas"`
+	Mutexes       []Mutex   `json:"mutexes"`
+	ConfigsDiffer bool      `json:"configs_differ"`
+}
 
-// JobState sums a job up in a word.
-type JobState string
+// Status reads it.
+func (s *Store) Status(ctx context.Context) (status Status, err error) {
+	if status.Jobs, err = s.Jobs(ctx); err != nil {
+		return status, err
+	}
+	var errs [2]error
+	status.Replicas, errs[0] = s.Replicas(ctx)
+	status.Mutexes, errs[1] = s.Mutexes(ctx)
+	status.ConfigsDiffer = ConfigsDiffer(status.Replicas)
+	return status, errors.Join(errs[:]...)
+}
 
-// The states of a job. A paused job whose run goes on is running.
+// Group is a kind of job that an operator looks for.
+type Group string
+
+// The groups.
 const (
-	JobIdle    JobState = "idle"
-	JobWaiting JobState = "waiting"
-	JobRunning JobState = "running"
-	JobPaused  JobState = "paused"
+	AllJobs     Group = "all"
+	RunningJobs Group = "running"
+	FailingJobs Group = "failing"
+	PausedJobs  Group = "paused"
 )
 
-// Job is a job as the database knows it now.
-type Job struct {
-	Name        string   `json:"name"`
-	Description string   `json:"description,omitempty"`
-	Kind        string   `json:"kind"`
-	State       JobState `json:"state"`
-	// NextAt is the next scheduled tick, whatever will become of it.
-	NextAt *time.Time `json:"next_at"`
-	// Run is the run in progress, or else the latest.
-	Run *Run `json:"run"`
-	// LastSuccessAt is when the latest good run ended.
-	LastSuccessAt time.Time `json:"last_success_at,omitzero"`
-	Pause         *Pause    `json:"pause,omitempty"`
-	Schedules     []string  `json:"schedule,omitempty"`
+// Groups lists them all.
+var Groups = []Group{AllJobs, RunningJobs, FailingJobs, PausedJobs}
 
-	Spec schedule.Spec `json:"-"`
-	// Schedule is nil if the spec was stored by a release whose dialect is wider.
-	Schedule *schedule.Schedule `json:"-"`
-	// ScheduleSince is when the schedule was first seen; ticks count from then.
-	ScheduleSince time.Time `json:"-"`
-	// DecidedThrough is the latest scheduled tick in the ledger.
-	DecidedThrough time.Time `json:"-"`
-	// LastState is how the latest run that has ended did so.
-	LastState State `json:"-"`
-	// Listed is false for a job that has left the configuration.
-	Listed bool `json:"-"`
-}
-
-// Pause is why a job starts nothing.
-type Pause struct {
-	// ByFile is set when the job file says so, which resume cannot undo.
-	ByFile bool      `json:"by_file"`
-	Reason string    `json:"reason,omitempty"`
-	Until  time.Time `json:"until,omitzero"`
-}
-
-// Jobs lists the jobs of the current configuration, by name.
-func (s *Store) Jobs(ctx context.Context) ([]Job, error) {
-	return s.jobsWhere(ctx, listed+` ORDER BY j.name`)
-}
-
-// Job reads one job, even one that has left the configuration.
-func (s *Store) Job(ctx context.Context, name string) (Job, error) {
-	found, err := s.jobsWhere(ctx, `j.name = $1`, Storable(name))
-	if err != nil {
-		return Job{}, err
+func (g Group) condition() string {
+	switch g {
+	case RunningJobs:
+		return `j.lease_expires > clock_timestamp()`
+	case FailingJobs:
+		return `(j.last_state NOT IN ('succeeded', 'cancelled') OR j.lease_expires <= clock_timestamp())`
+	case PausedJobs:
+		return `(j.paused_by_file OR j.paused_until > clock_timestamp())`
+	default:
+		return `TRUE`
 	}
-	if len(found) == 0 {
-		return Job{}, fmt.Errorf("%w: %q", ErrUnknownJob, name)
-	}
-	return found[0], nil
 }
 
-// jobsWhere reads the jobs j that a clause picks.
-func (s *Store) jobsWhere(ctx context.Context, clause string, args ...any) ([]Job, error) {
-	now, err := s.Now(ctx)
-	if err != nil {
-		return nil, err
+const matching = listed + ` AND (lower(j.name) LIKE lower($1) ESCAPE '\' OR lower(j.description) LIKE lower($1) ESCAPE '\')`
+
+var escapeLike = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`).Replace
+
+// Search finds the jobs with a text in their name or description. It returns one
+// page of a group, and the size of every group.
+func (s *Store) Search(ctx context.Context, text string, group Group, offset, limit int) ([]Job, map[Group]int, error) {
+	pattern := "%" + escapeLike(Storable(text)) + "%"
+	counts := make([]string, len(Groups))
+	for i, g := range Groups {
+		counts[i] = `count(*) FILTER (WHERE ` + g.condition() + `)`
 	}
-	schedules := storedSchedules{}
-	return collect(ctx, s, SQL(`
-		SELECT j.name, j.description, j.kind, s.spec, j.schedule_since, j.decided_through, j.last_success_at,
-		       coalesce(j.last_state, ''), j.paused_by_file, j.pause_reason, j.paused_until, `+listed+`,`+runColumns+`
-		FROM singletond.jobs j
-		JOIN singletond.schedules s ON s.fingerprint = j.schedule
-		LEFT JOIN singletond.ledger r ON r.id = j.run_id
-		WHERE `+clause, args...),
-		func(row Row, j *Job) (err error) {
-			var spec string
-			var pause Pause
-			j.Run, err = scanWithRun(row, &j.Name, &j.Description, &j.Kind, &spec, Time(&j.ScheduleSince),
-				Time(&j.DecidedThrough), Time(&j.LastSuccessAt), &j.LastState,
-				&pause.ByFile, &pause.Reason, Time(&pause.Until), &j.Listed)
-			if err != nil {
-				return err
-			}
-			j.Pause = pause.inForce(now)
-			j.State = j.state()
-			return schedules.fill(j, spec, now)
+	sizes, err := collect(ctx, s, SQL(`SELECT `+strings.Join(counts, ", ")+` FROM singletond.jobs j WHERE `+matching, pattern),
+		func(row Row, sizes *map[Group]int) error {
+			var all, running, failing, paused int
+			err := row.Scan(&all, &running, &failing, &paused)
+			*sizes = map[Group]int{AllJobs: all, RunningJobs: running, FailingJobs: failing, PausedJobs: paused}
+			return err
 		})
-}
-
-func (p Pause) inForce(now time.Time) *Pause {
-	switch {
-	case p.Until.Equal(Indefinitely):
-		p.Until = time.Time{}
-	case p.Until.After(now):
-	case p.ByFile:
-		p = Pause{ByFile: true}
-	default:
-		return nil
+	if err != nil {
+		return nil, nil, err
 	}
-	return &p
+	page, err := s.jobsWhere(ctx, fmt.Sprintf(`%s AND %s ORDER BY j.name LIMIT %d OFFSET %d`, matching, group.condition(), limit, offset), pattern)
+	return page, sizes[0], err
 }
 
-func (j *Job) state() JobState {
-	switch {
-	case j.Run != nil && !j.Run.State.Final():
-		return JobState(j.Run.State)
-	case j.Pause != nil:
-		return JobPaused
-	default:
-		return JobIdle
-	}
-}
-
-// storedSchedules compiles each distinct spec of a listing once.
-type storedSchedules map[string]*storedSchedule
-
-type storedSchedule struct {
-	spec     schedule.Spec
-	compiled *schedule.Schedule
-	next     *time.Time
-}
-
-func (cache storedSchedules) fill(j *Job, spec string, now time.Time) error {
-	stored, ok := cache[spec]
-	if !ok {
-		stored = &storedSchedule{}
-		if err := json.Unmarshal([]byte(spec), &stored.spec); err != nil {
-			return fmt.Errorf("read the schedule of %q: %w", j.Name, err)
+// Entries is History as a slice, for a filter that has a limit.
+func (s *Store) Entries(ctx context.Context, filter HistoryFilter) ([]Entry, error) {
+	entries := []Entry{}
+	for entry, err := range s.History(ctx, filter) {
+		if err != nil {
+			return nil, err
 		}
-		if compiled, err := schedule.Compile(stored.spec); err == nil {
-			stored.compiled = compiled
-			if next, ok := compiled.Next(now); ok {
-				stored.next = &next
-			}
-		}
-		cache[spec] = stored
+		entries = append(entries, entry)
 	}
-	j.Spec, j.Schedules, j.Schedule, j.NextAt = stored.spec, stored.spec.Expressions, stored.compiled, stored.next
-	return nil
+	return entries, nil
 }

@@ -37,6 +37,9 @@ const (
 	Missed   Outcome = "missed"
 )
 
+// Outcomes lists them all.
+var Outcomes = []Outcome{Ran, Absorbed, Paused, Missed, Pending}
+
 // State is where a run is in its life.
 type State string
 

@@ -152,6 +152,10 @@ func (c *claim) settle(j *job, ask store.Ask, id int64, d store.Decision) {
 		d.RunID, d.Token = id, j.token
 		c.exec(`UPDATE ledger SET token = $2, attempts = 1, state = iif($3, 'waiting', 'running') WHERE id = $1`,
 			id, j.token, ask.Waits)
+	} else {
+		c.exec(`UPDATE jobs SET absorbed_ticks = absorbed_ticks + $3 * ($2 = 'absorbed'),
+			paused_ticks = paused_ticks + $3 * ($2 = 'paused'), missed_ticks = missed_ticks + $3 * ($2 = 'missed'),
+			missed_at = iif($2 = 'missed', $4, missed_at) WHERE id = $1`, j.id, d.Outcome, d.Count, c.now)
 	}
 	if d.Outcome == store.Absorbed {
 		d.RunID = j.runID

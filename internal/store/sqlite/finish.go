@@ -89,6 +89,7 @@ func (t *transaction) record(j *job, r *run, result store.Result) {
 	if r.state != store.Succeeded {
 		return
 	}
+	t.exec(`UPDATE jobs SET longest_success = $2 WHERE id = $1 AND longest_success < $2`, j.id, int64(r.finished.Sub(r.started).Seconds()))
 	j.lastSuccessAt = later(j.lastSuccessAt, r.finished)
 	if !r.backfill() {
 		j.lastSuccessTick = later(j.lastSuccessTick, r.tick())
@@ -102,6 +103,9 @@ func (t *transaction) record(j *job, r *run, result store.Result) {
 func (t *transaction) free(j *job, r *run) {
 	j.holder, j.leaseExpires, j.endedAt = 0, time.Time{}, r.finished
 	j.backOff(r.state, r.finished.Sub(r.started), t.now)
+	if r.state.Failure() {
+		t.exec(`UPDATE jobs SET failed_runs = failed_runs + 1, lost_at = iif($2 = 'lost', $3, lost_at) WHERE id = $1`, j.id, r.state, t.now)
+	}
 	switch {
 	case r.state == store.Lost && j.onLost == "hold":
 		reason := fmt.Sprintf("run %d was lost", r.id)

@@ -22,6 +22,14 @@ CREATE TABLE singletond.jobs (
     paused_by_file    boolean NOT NULL,
     retired           boolean NOT NULL DEFAULT false,
     last_state        text,
+    -- Totals and marks for the metrics, which must outlast any replica.
+    absorbed_ticks    bigint NOT NULL DEFAULT 0,
+    paused_ticks      bigint NOT NULL DEFAULT 0,
+    missed_ticks      bigint NOT NULL DEFAULT 0,
+    failed_runs       bigint NOT NULL DEFAULT 0,
+    longest_success   bigint NOT NULL DEFAULT 0, -- in whole seconds
+    missed_at         timestamptz,
+    lost_at           timestamptz,
     on_lost           text NOT NULL,
     pause_reason      text NOT NULL DEFAULT '',
     name              text COLLATE "C" NOT NULL UNIQUE,

@@ -33,7 +33,7 @@ BEGIN
               AND CASE WHEN l.finished_at IS NULL
                        THEN (SELECT holder FROM singletond.jobs WHERE id = p_jobs[i]) = p_holder
                        ELSE l.swept AND l.state = 'lost' AND p_states[i] <> 'lost' END
-            RETURNING l.id, l.job_id, l.state, l.finished_at, l.absorbed, l.source, l.for_tick,
+            RETURNING l.id, l.job_id, l.state, l.decided_at, l.finished_at, l.absorbed, l.source, l.for_tick,
                       coalesce(l.for_tick, l.at) AS tick,
                       l.for_tick IS NOT NULL AND l.source <> 'retry' AS backfill,
                       l.swept IS NOT NULL AND NOT p_swept AS late,
@@ -47,6 +47,10 @@ BEGIN
                 last_success_at   = greatest(j.last_success_at, CASE WHEN r.state = 'succeeded' THEN r.finished_at END),
                 last_success_tick = greatest(j.last_success_tick,
                                              CASE WHEN r.state = 'succeeded' AND NOT r.backfill THEN r.tick END),
+                failed_runs = j.failed_runs + (NOT r.late AND r.state NOT IN ('succeeded', 'cancelled'))::integer,
+                lost_at     = CASE WHEN r.state = 'lost' THEN v_now ELSE j.lost_at END,
+                longest_success = greatest(j.longest_success, CASE WHEN r.state = 'succeeded'
+                                           THEN floor(date_part('epoch', r.finished_at - r.decided_at))::bigint END),
                 quick_exits = CASE WHEN j.always AND r.quick THEN least(j.quick_exits + 1, 10) ELSE 0 END,
                 restart_at  = CASE WHEN j.always AND r.quick AND r.state <> 'lost'
                                    THEN v_now + least(2 ^ j.quick_exits / 2, 60) * interval '1 second' END

@@ -41,10 +41,12 @@ CREATE FUNCTION singletond.decide_kickoffs(
     p_may_start boolean, p_limit integer, OUT decided bigint[], OUT runnable boolean
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    j       singletond.jobs;
-    k       singletond.ledger;
-    v_now   timestamptz := clock_timestamp();
-    v_total bigint;
+    j          singletond.jobs;
+    k          singletond.ledger;
+    v_now      timestamptz := clock_timestamp();
+    v_total    bigint;
+    v_absorbed bigint := 0;
+    v_paused   bigint := 0;
 BEGIN
     decided := '{}';
     runnable := false;
@@ -67,10 +69,12 @@ BEGIN
     LOOP
         IF j.paused_by_file OR k.at < j.paused_until THEN
             UPDATE singletond.ledger SET outcome = 'paused', replica = p_replica, decided_at = v_now WHERE id = k.id;
+            v_paused := v_paused + 1;
         -- A kick-off from SQL may have committed long after its time, and a lost run
         -- may have died long before its end: then only a live lease absorbs.
         ELSIF j.holder IS NOT NULL OR (k.at < j.ended_at AND k.source <> 'sql' AND j.last_state <> 'lost') THEN
             v_total := singletond.absorb(j, 1);
+            v_absorbed := v_absorbed + 1;
             UPDATE singletond.ledger
             SET outcome = 'absorbed', replica = p_replica, decided_at = v_now, run_id = j.run_id, absorbed = v_total
             WHERE id = k.id;
@@ -89,8 +93,10 @@ BEGIN
         END IF;
         decided := decided || k.id;
     END LOOP;
-    IF v_total IS NOT NULL THEN
-        UPDATE singletond.jobs SET last_kickoff = j.last_kickoff WHERE id = p_job;
+    IF v_absorbed + v_paused > 0 THEN
+        UPDATE singletond.jobs
+        SET last_kickoff = j.last_kickoff, absorbed_ticks = absorbed_ticks + v_absorbed, paused_ticks = paused_ticks + v_paused
+        WHERE id = p_job;
     END IF;
 END $$;
 
@@ -175,7 +181,12 @@ BEGIN
             IF v_outcome = 'absorbed' THEN
                 SELECT singletond.absorb(jobs, p_counts[v_ask]) INTO v_total FROM singletond.jobs WHERE id = j.id;
             END IF;
-            UPDATE singletond.jobs SET decided_through = p_last[v_ask] WHERE id = j.id;
+            UPDATE singletond.jobs
+            SET decided_through = p_last[v_ask], missed_at = CASE WHEN v_outcome = 'missed' THEN v_now ELSE missed_at END,
+                absorbed_ticks = absorbed_ticks + p_counts[v_ask] * (v_outcome = 'absorbed')::integer,
+                paused_ticks   = paused_ticks + p_counts[v_ask] * (v_outcome = 'paused')::integer,
+                missed_ticks   = missed_ticks + p_counts[v_ask] * (v_outcome = 'missed')::integer
+            WHERE id = j.id;
             INSERT INTO singletond.ledger (job_id, at, last_at, count, source, outcome, replica, decided_at, run_id, absorbed)
             VALUES (j.id, p_first[v_ask], nullif(p_last[v_ask], p_first[v_ask]), p_counts[v_ask], 'schedule', v_outcome,
                     p_replica, v_now, CASE WHEN v_outcome = 'absorbed' THEN j.run_id END, v_total)

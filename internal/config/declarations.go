@@ -1,0 +1,158 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/singletond/singletond/internal/broker"
+	"github.com/singletond/singletond/internal/schedule"
+	"github.com/singletond/singletond/internal/store/postgres"
+	"github.com/singletond/singletond/jobs"
+	"github.com/singletond/singletond/lease"
+	"github.com/singletond/singletond/lease/queue"
+)
+
+// readDeclarations reads the calendars and mutexes, which all files share.
+func (l *loader) readDeclarations(files []*file) {
+	for _, f := range files {
+		for _, entry := range f.entriesOf("mutexes") {
+			if l.purpose == ForMutex && entry.key != l.flags.Arg(0) {
+				continue
+			}
+			if _, repeated := l.Mutexes[entry.key]; repeated {
+				entry.fail("the mutex %q is declared in another file too", entry.key)
+			}
+			l.Mutexes[entry.key] = l.readMutex(entry)
+		}
+		if l.purpose == ForMutex {
+			continue
+		}
+		for _, entry := range f.entriesOf("calendars") {
+			if l.calendars[entry.key] != nil {
+				entry.fail("the calendar %q is declared in another file too", entry.key)
+			}
+			l.calendars[entry.key] = readCalendar(entry)
+		}
+	}
+}
+
+func (f *file) entriesOf(section string) []value {
+	if v := f.sections[section]; v.present() {
+		return v.entries()
+	}
+	return nil
+}
+
+var weekdays = []string{"sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"}
+
+var calendarKeys = keys[*jobs.Calendar]{
+	"holidays": func(c *jobs.Calendar, v value) {
+		for _, item := range v.items() {
+			if _, err := time.Parse(time.DateOnly, item.text()); err != nil {
+				item.fail("the holiday %q is not a date: write it like 2026-12-25", item.node.Value)
+			} else {
+				c.Holidays = append(c.Holidays, item.node.Value)
+			}
+		}
+	},
+	"weekend": func(c *jobs.Calendar, v value) {
+		c.Weekend = []time.Weekday{}
+		for _, name := range v.texts() {
+			day := slices.IndexFunc(weekdays, func(day string) bool { return len(name) >= 3 && strings.HasPrefix(day, strings.ToLower(name)) })
+			if day < 0 {
+				v.fail("weekend: %q is not a day: list days such as [fri, sat]", name)
+			}
+			c.Weekend = append(c.Weekend, time.Weekday(max(day, 0)))
+		}
+	},
+	"file": func(c *jobs.Calendar, v value) {
+		for _, path := range v.texts() {
+			if text, ok := v.file.readText(v.file.beside(path)); ok {
+				holidays, err := schedule.ReadICS(text)
+				v.check(err)
+				c.Holidays = append(c.Holidays, holidays...)
+			}
+		}
+	},
+}
+
+func readCalendar(v value) *jobs.Calendar {
+	c := &jobs.Calendar{Name: v.key}
+	calendarKeys.read(c, v)
+	slices.Sort(c.Holidays)
+	c.Holidays = slices.Compact(c.Holidays)
+	if _, err := schedule.Compile(schedule.Spec{Calendar: (*schedule.Calendar)(c)}); !v.check(err) {
+		return &jobs.Calendar{Name: v.key}
+	}
+	if last, soon := (*schedule.Calendar)(c).RunsOut(time.Now()); soon {
+		v.warn("the holidays of the calendar %q run out on %s: add the next ones", v.key, last)
+	}
+	return c
+}
+
+type mutexSpec struct {
+	backend, query, queue string
+	database, url         template
+}
+
+var mutexKeys = keys[*mutexSpec]{
+	"backend":  func(m *mutexSpec, v value) { m.backend = v.oneOf("lease", "row", "queue") },
+	"database": func(m *mutexSpec, v value) { m.database = v.address(checkPostgresURL) },
+	"query":    func(m *mutexSpec, v value) { m.query = v.text() },
+	"url":      func(m *mutexSpec, v value) { m.url = v.address(broker.CheckURL) },
+	"queue":    func(m *mutexSpec, v value) { m.queue = parsed(v, parseQueueName) },
+}
+
+func (l *loader) readMutex(v value) lease.Mutex {
+	v.check(CheckMutexName(v.key))
+	m := mutexSpec{backend: "lease"}
+	found := mutexKeys.read(&m, v)
+	for key, backend := range map[string]string{"database": "row", "query": "row", "url": "queue", "queue": "queue"} {
+		if found[key].present() && m.backend != backend && m.backend != "" {
+			found[key].fail("%s is for `backend: %s`", key, backend)
+		}
+	}
+	mutex := lease.Mutex{Name: v.key}
+	switch m.backend {
+	case "row":
+		mutex.Backend = lease.Row{Database: m.database.filled, Query: m.query}
+		if !found["database"].present() {
+			l.needPostgres(v, "a row mutex")
+		}
+	case "queue":
+		mutex.Backend = queue.Backend{URL: m.url.filled, Queue: m.queue}
+		if !found["url"].present() {
+			v.fail("the queue mutex %q needs the `url` of its broker", v.key)
+		}
+	}
+	return mutex
+}
+
+// needPostgres notes something that falls back on the coordination database.
+func (l *loader) needPostgres(v value, what string) {
+	const advice = "%s needs PostgreSQL, and the `database` setting is a SQLite file: name a postgres:// database there, or beside this"
+	switch {
+	case !strings.HasPrefix(l.Settings.Database, "sqlite:") || l.purpose == ForSchedules:
+	case l.Settings.DatabaseDefaulted && l.purpose == ForCheck: // the replicas may have it in their environment
+		v.warn(advice, what)
+	default:
+		v.fail(advice, what)
+	}
+}
+
+func checkPostgresURL(url string) error {
+	if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
+		return errors.New("this must be a postgres:// URL")
+	}
+	_, err := postgres.Config(url)
+	return err
+}
+
+func parseQueueName(name string) (string, error) {
+	if len(name) > 255 || strings.HasPrefix(name, "amq.") {
+		return "", errors.New("a queue's name has at most 255 bytes, and does not start with amq")
+	}
+	return name, nil
+}

@@ -1,0 +1,274 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/singletond/singletond/internal/notify"
+	"github.com/singletond/singletond/internal/schedule"
+	"github.com/singletond/singletond/internal/store/connect"
+	"github.com/singletond/singletond/internal/textfile"
+)
+
+// Settings are the daemon's own. A change to any but Timezone needs a restart.
+type Settings struct {
+	Database string
+	// DatabaseDefaulted is set when nobody named a database.
+	DatabaseDefaulted bool
+	// Listen is empty for off.
+	Listen  string
+	Replica string
+	// Timezone is empty unless it was set.
+	Timezone                         string
+	LeaseTTL                         time.Duration
+	MaxRuns                          int
+	LedgerRetention, OutputRetention time.Duration
+	LogFormat                        string
+	LogLevel                         zerolog.Level
+	CertFile, KeyFile                string
+	SMTP                             notify.SMTP
+}
+
+const (
+	shortestLease = 2 * time.Second
+	defaultLease  = 2 * time.Minute
+)
+
+// setting is a key of the file. Its flag and its variable are named after it.
+type setting struct {
+	key, standard, help string
+	apply               func(s *Settings, text string) error
+}
+
+// The first of a group's keys may also be written under the group's own name.
+var settings = []setting{
+	{"database", "", "a postgres:// URL, or sqlite:PATH (default: a SQLite file in your state folder)", setDatabase},
+	{"listen", "127.0.0.1:9758", "address for metrics and the web page, or off", setListen},
+	{"replica", "", "this replica's name in history (default: the host's name)", func(s *Settings, text string) error {
+		s.Replica = text
+		return checkName(text)
+	}},
+	{"timezone", "", "time zone of jobs that name none (default: UTC, or the machine's for a crontab)", func(s *Settings, text string) error {
+		s.Timezone = text
+		_, err := schedule.Zone(text)
+		return err
+	}},
+	{"lease_ttl", "2m", "how long a job stays locked after its holder was last heard from", func(s *Settings, text string) (err error) {
+		s.LeaseTTL, err = parseLength(text, shortestLease)
+		return err
+	}},
+	{"max_runs", "", "runs at once on this replica (default: what the limit on open files allows)", func(s *Settings, text string) (err error) {
+		s.MaxRuns, err = parseCount(text, 1, 1_000_000)
+		return err
+	}},
+	{"retention.ledger", "400d", "how long history is kept", func(s *Settings, text string) (err error) {
+		s.LedgerRetention, err = parseLength(text, time.Second)
+		return err
+	}},
+	{"retention.output", "30d", "how long the output of runs is kept", func(s *Settings, text string) (err error) {
+		s.OutputRetention, err = parseLength(text, time.Second)
+		return err
+	}},
+	{"log_format", "auto", "auto, console or json", func(s *Settings, text string) (err error) {
+		s.LogFormat, err = choose(text, "auto", "console", "json")
+		return err
+	}},
+	{"log_level", "info", "debug, info, warn or error", func(s *Settings, text string) (err error) {
+		if text, err = choose(text, "debug", "info", "warn", "error"); err == nil {
+			s.LogLevel, err = zerolog.ParseLevel(text)
+		}
+		return err
+	}},
+	{"tls.cert_file", "", "certificate chain, to serve HTTPS", func(s *Settings, text string) error { s.CertFile = text; return nil }},
+	{"tls.key_file", "", "the certificate's private key", func(s *Settings, text string) error { s.KeyFile = text; return nil }},
+	{"smtp.url", "", "mail server, as smtp://user:password@host:587 (default: sendmail)", func(s *Settings, text string) error {
+		s.SMTP.URL = text
+		return s.SMTP.Check()
+	}},
+	{"smtp.from", "", "sender of mail", func(s *Settings, text string) error {
+		s.SMTP.From = text
+		return notify.CheckAddress(text)
+	}},
+}
+
+// topLevelSettings has the keys under each, which for most are none.
+var topLevelSettings = func() map[string][]string {
+	top := map[string][]string{}
+	for _, s := range settings {
+		group, key, nested := strings.Cut(s.key, ".")
+		if top[group] = slices.Clone(top[group]); nested {
+			top[group] = append(top[group], key)
+		}
+	}
+	return top
+}()
+
+func (s setting) flag() string { return strings.NewReplacer("_", "-", ".", "-").Replace(s.key) }
+
+func (s setting) variables() []string {
+	names := []string{s.key}
+	if group, key, nested := strings.Cut(s.key, "."); nested && topLevelSettings[group][0] == key {
+		names = append(names, group)
+	}
+	for i, name := range names {
+		names[i] = "SINGLETOND_" + strings.ToUpper(strings.ReplaceAll(name, ".", "_"))
+	}
+	return names
+}
+
+// AddFlags adds the flags of the settings that keep accepts.
+func AddFlags(flags *pflag.FlagSet, keep func(key string) bool) {
+	for _, s := range settings {
+		if keep(s.key) {
+			flags.String(s.flag(), s.standard, s.help)
+		}
+	}
+}
+
+func (l *loader) noteSetting(entry value) {
+	nested := topLevelSettings[entry.key]
+	switch {
+	case len(nested) == 0:
+		l.written[entry.key] = entry
+	case entry.node.Kind == yaml.ScalarNode:
+		l.written[entry.key+"."+nested[0]] = entry
+	default:
+		for _, inner := range entry.entries() {
+			if !slices.Contains(nested, inner.key) {
+				inner.unknown(nested)
+			}
+			l.written[entry.key+"."+inner.key] = inner
+		}
+	}
+}
+
+// readSettings lets viper choose between flag, variable, file and default.
+func (l *loader) readSettings() {
+	chosen := viper.New()
+	chosen.AllowEmptyEnv(true)
+	for _, s := range settings {
+		if l.purpose <= ForMutex && !slices.Contains([]string{"database", "replica", "lease_ttl"}, s.key) {
+			continue
+		}
+		_ = chosen.BindEnv(append([]string{s.key}, s.variables()...)...) // fails only with no key
+		if flag := l.flags.Lookup(s.flag()); flag != nil {
+			_ = chosen.BindPFlag(s.key, flag) // fails only with no flag
+		}
+		if written := l.written[s.key]; written.present() && !chosen.IsSet(s.key) {
+			l.applyWritten(s, written)
+			continue
+		}
+		if s.standard != "" {
+			chosen.SetDefault(s.key, s.standard)
+		}
+		if !chosen.IsSet(s.key) {
+			continue
+		}
+		if err := s.set(&l.Settings, chosen.GetString(s.key)); err != nil {
+			l.mistakes = append(l.mistakes, textfile.Remark{File: l.origin(s), Text: err.Error()})
+		} else if s.key == "database" {
+			l.Settings.Database = anchored(l.Settings.Database, ".")
+		}
+	}
+	l.completeSettings()
+}
+
+func (s setting) set(to *Settings, text string) error {
+	if strings.TrimSpace(text) == "" {
+		return fmt.Errorf("it is set but empty: give the %s a value, or leave it out", s.key)
+	}
+	return s.apply(to, text)
+}
+
+func (l *loader) origin(s setting) string {
+	for _, name := range s.variables() {
+		if _, set := os.LookupEnv(name); set && !l.flags.Changed(s.flag()) {
+			return name
+		}
+	}
+	return "--" + s.flag()
+}
+
+func (l *loader) applyWritten(s setting, written value) {
+	t := written.address(func(text string) error { return s.set(&l.Settings, text) })
+	switch {
+	case s.key == "database":
+		l.Settings.Database = anchored(t.filled, filepath.Dir(written.file.name))
+	case s.key == "tls.cert_file":
+		l.Settings.CertFile = written.file.beside(t.filled)
+	case s.key == "tls.key_file":
+		l.Settings.KeyFile = written.file.beside(t.filled)
+	}
+}
+
+// anchored makes a SQLite path absolute, so that it means one file wherever it is used.
+func anchored(database, folder string) string {
+	if path, ok := strings.CutPrefix(database, "sqlite:"); ok {
+		absolute, _ := filepath.Abs(within(path, folder)) // fails only if the working folder is gone
+		return "sqlite:" + absolute
+	}
+	return database
+}
+
+func (l *loader) completeSettings() {
+	s := &l.Settings
+	fail := func(text string) { l.mistakes = append(l.mistakes, textfile.Remark{File: "singletond", Text: text}) }
+	if s.Replica == "" {
+		s.Replica, _ = os.Hostname() // the scheduler reports a failure
+	}
+	if (s.CertFile == "") != (s.KeyFile == "") {
+		fail("tls needs both cert_file and key_file")
+	}
+	if s.Database != "" || len(l.mistakes) > 0 && l.written["database"].present() {
+		return
+	}
+	s.DatabaseDefaulted = true
+	state := os.Getenv("XDG_STATE_HOME")
+	if home, err := os.UserHomeDir(); !filepath.IsAbs(state) && err == nil {
+		state = filepath.Join(home, ".local", "state")
+	}
+	s.Database = "sqlite:" + filepath.Join(state, "singletond", "singletond.db")
+	needed := l.purpose != ForCheck && l.purpose != ForSchedules
+	if needed && (!filepath.IsAbs(state) || os.Getenv("SINGLETOND_REQUIRE_DATABASE") != "") {
+		fail("no database is named, and there is no default here: set SINGLETOND_DATABASE, or `database` in the file")
+	}
+}
+
+func setDatabase(s *Settings, text string) error {
+	s.Database = text
+	database, err := connect.Lazy(text)
+	if err == nil {
+		database.Close()
+	}
+	return err
+}
+
+func setListen(s *Settings, text string) error {
+	if strings.EqualFold(text, "off") {
+		return nil
+	}
+	s.Listen = text
+	_, port, err := net.SplitHostPort(text)
+	if _, badPort := parseCount(port, 0, 65535); err != nil || badPort != nil {
+		return fmt.Errorf("%q is not an address: write it like 127.0.0.1:9758, :9758 or off", text)
+	}
+	return nil
+}
+
+func choose(text string, choices ...string) (string, error) {
+	if text = strings.ToLower(text); slices.Contains(choices, text) {
+		return text, nil
+	}
+	return "", errors.New("use one of " + strings.Join(choices, ", "))
+}

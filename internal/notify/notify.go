@@ -1,0 +1,136 @@
+// Package notify tells people and programs about runs, by mail and webhook. Each
+// event is heard by one replica only, so each notice is sent once for the cluster.
+package notify
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/singletond/singletond/internal/redact"
+	"github.com/singletond/singletond/scheduler"
+)
+
+const (
+	// mostWaiting bounds the notices held for one receiver.
+	mostWaiting = 200
+	sendTimeout = 30 * time.Second
+)
+
+// Only a notice that certainly did not arrive is sent again.
+var retryDelays = []time.Duration{time.Second, 10 * time.Second, time.Minute}
+
+// Notifier sends notices apart from the runs, and each receiver's apart from the others'.
+type Notifier struct {
+	mailer  mailer
+	replica string
+	log     zerolog.Logger
+	life    context.Context //nolint:containedctx // ends the senders
+	giveUp  context.CancelFunc
+	senders sync.WaitGroup
+
+	mu    sync.Mutex
+	rules map[string][]Rule
+	// waiting has an entry for each receiver whose sender is at work.
+	waiting map[string][]delivery
+}
+
+type delivery struct {
+	rule   Rule
+	notice notice
+}
+
+// New returns a notifier with no rules.
+func New(smtp SMTP, replica string, log zerolog.Logger) *Notifier {
+	n := &Notifier{mailer: mailer{smtp}, replica: replica, log: log, waiting: map[string][]delivery{}}
+	n.life, n.giveUp = context.WithCancel(context.Background())
+	return n
+}
+
+// SetRules replaces the rules, which are by job.
+func (n *Notifier) SetRules(rules map[string][]Rule) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.rules = rules
+}
+
+// Hear queues the notices that an event calls for: at most one for each rule.
+func (n *Notifier) Hear(event scheduler.Event) {
+	occasions := occasionsOf(event)
+	if len(occasions) == 0 {
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, rule := range n.rules[event.Job] {
+		if i := slices.IndexFunc(occasions, func(o Occasion) bool { return slices.Contains(rule.On, o) }); i >= 0 {
+			n.enqueue(delivery{rule, newNotice(occasions[i], event, n.replica)})
+		}
+	}
+}
+
+func (n *Notifier) enqueue(d delivery) {
+	receiver := d.rule.Webhook + strings.Join(d.rule.Email, ",")
+	queue, sending := n.waiting[receiver]
+	if len(queue) >= mostWaiting {
+		n.failed(d).Msg("a notice was dropped: too many are waiting for its receiver")
+		return
+	}
+	if n.waiting[receiver] = append(queue, d); !sending {
+		n.senders.Go(func() {
+			for d, ok := n.next(receiver); ok; d, ok = n.next(receiver) {
+				n.deliver(d)
+			}
+		})
+	}
+}
+
+func (n *Notifier) next(receiver string) (delivery, bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	queue := n.waiting[receiver]
+	if len(queue) == 0 {
+		delete(n.waiting, receiver)
+		return delivery{}, false
+	}
+	n.waiting[receiver] = queue[1:]
+	return queue[0], true
+}
+
+func (n *Notifier) deliver(d delivery) {
+	send := n.mailer.send
+	if d.rule.Webhook != "" {
+		send = post
+	}
+	for try := 0; ; try++ {
+		ctx, cancel := context.WithTimeout(n.life, sendTimeout)
+		again, err := send(ctx, d.rule, d.notice)
+		if cancel(); err == nil {
+			return
+		}
+		if !again || try == len(retryDelays) || n.life.Err() != nil {
+			n.failed(d).Err(err).Msg("a notice could not be sent")
+			return
+		}
+		select {
+		case <-time.After(retryDelays[try]):
+		case <-n.life.Done():
+		}
+	}
+}
+
+func (n *Notifier) failed(d delivery) *zerolog.Event {
+	return n.log.Error().Str("job", d.notice.Job).Str("on", string(d.notice.On)).
+		Str("to", redact.URL(d.rule.Webhook)+strings.Join(d.rule.Email, ","))
+}
+
+// Close sends what is waiting, until ctx ends.
+func (n *Notifier) Close(ctx context.Context) {
+	defer n.giveUp()
+	defer context.AfterFunc(ctx, n.giveUp)()
+	n.senders.Wait()
+}

@@ -1,0 +1,42 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+
+	"github.com/singletond/singletond/internal/redact"
+)
+
+// A redirect would turn the POST into a GET, and lose the notice unseen.
+var webhookClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+func post(ctx context.Context, rule Rule, n notice) (again bool, err error) {
+	body, err := json.Marshal(n)
+	if err != nil {
+		return false, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, rule.Webhook, bytes.NewReader(body))
+	if err != nil {
+		return false, redact.Error(err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "singletond")
+	reply, err := webhookClient.Do(request)
+	if err != nil {
+		return neverConnected(err), redact.Error(err)
+	}
+	_ = reply.Body.Close()
+	if reply.StatusCode/100 != 2 {
+		return reply.StatusCode == http.StatusTooManyRequests || reply.StatusCode == http.StatusServiceUnavailable, errors.New(reply.Status)
+	}
+	return false, nil
+}
+
+func neverConnected(err error) bool {
+	operation, ok := errors.AsType[*net.OpError](err)
+	return ok && operation.Op == "dial"
+}

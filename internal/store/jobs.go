@@ -1,0 +1,203 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/singletond/singletond/internal/schedule"
+)
+
+// listed holds for a job j that is in the newest configuration, or in that of a
+// replica that is still up.
+const listed = `(NOT j.retired OR j.config IN (SELECT config FROM singletond.live_replicas))`
+
+// JobState sums a job up in a word.
+type JobState string
+
+// The states of a job. A paused job whose run goes on is running.
+const (
+	JobIdle    JobState = "idle"
+	JobWaiting JobState = "waiting"
+	JobRunning JobState = "running"
+	JobPaused  JobState = "paused"
+)
+
+// Job is a job as the database knows it now.
+type Job struct {
+	Name        string   `json:"name"`
+	Description string   `json:"description,omitempty"`
+	Kind        string   `json:"kind"`
+	State       JobState `json:"state"`
+	// NextAt is the next scheduled tick, whatever will become of it.
+	NextAt *time.Time `json:"next_at"`
+	// Run is the run in progress, or else the latest.
+	Run *Run `json:"run"`
+	// LastSuccessAt is when the latest good run ended.
+	LastSuccessAt time.Time `json:"last_success_at,omitzero"`
+	Pause         *Pause    `json:"pause,omitempty"`
+	Schedules     []string  `json:"schedule,omitempty"`
+
+	Spec schedule.Spec `json:"-"`
+	// Schedule is nil if the spec was stored by a release whose dialect is wider.
+	Schedule *schedule.Schedule `json:"-"`
+	// ScheduleSince is when the schedule was first seen; ticks count from then.
+	ScheduleSince time.Time `json:"-"`
+	// DecidedThrough is the latest scheduled tick in the ledger.
+	DecidedThrough time.Time `json:"-"`
+	// LastState is how the latest run that has ended did so.
+	LastState State `json:"-"`
+	// Listed is false for a job that has left the configuration.
+	Listed bool   `json:"-"`
+	Totals Totals `json:"-"`
+	// Interval is the time from the next tick to the one after, or 0.
+	Interval time.Duration `json:"-"`
+}
+
+// Totals sum up a job's whole life. Pruning the ledger does not change them.
+type Totals struct {
+	Absorbed, Paused, Missed, FailedRuns int64
+	// LongestSuccess is in whole seconds.
+	LongestSuccess int64
+	// MissedAt and LostAt are when a tick was last found missed, and a run lost.
+	MissedAt, LostAt time.Time
+}
+
+// Pause is why a job starts nothing.
+type Pause struct {
+	// ByFile is set when the job file says so, which resume cannot undo.
+	ByFile bool      `json:"by_file"`
+	Reason string    `json:"reason,omitempty"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+// Jobs lists the jobs of the current configuration, by name.
+func (s *Store) Jobs(ctx context.Context) ([]Job, error) {
+	return s.jobsWhere(ctx, listed+` ORDER BY j.name`)
+}
+
+// Job reads one job, even one that has left the configuration.
+func (s *Store) Job(ctx context.Context, name string) (Job, error) {
+	found, err := s.jobsWhere(ctx, `j.name = $1`, Storable(name))
+	if err != nil {
+		return Job{}, err
+	}
+	if len(found) == 0 {
+		return Job{}, fmt.Errorf("%w: %q", ErrUnknownJob, name)
+	}
+	return found[0], nil
+}
+
+// jobsWhere reads the jobs j that a clause picks.
+func (s *Store) jobsWhere(ctx context.Context, clause string, args ...any) ([]Job, error) {
+	now, err := s.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	schedules := storedSchedules{}
+	return collect(ctx, s, SQL(`
+		SELECT j.name, j.description, j.kind, s.spec, j.schedule_since, j.decided_through, j.last_success_at,
+		       coalesce(j.last_state, ''), j.paused_by_file, j.pause_reason, j.paused_until, `+listed+`,
+		       j.absorbed_ticks, j.paused_ticks, j.missed_ticks, j.failed_runs, j.longest_success, j.missed_at, j.lost_at,`+runColumns+`
+		FROM singletond.jobs j
+		JOIN singletond.schedules s ON s.fingerprint = j.schedule
+		LEFT JOIN singletond.ledger r ON r.id = j.run_id
+		WHERE `+clause, args...),
+		func(row Row, j *Job) (err error) {
+			var spec string
+			var pause Pause
+			j.Run, err = scanWithRun(row, &j.Name, &j.Description, &j.Kind, &spec, Time(&j.ScheduleSince),
+				Time(&j.DecidedThrough), Time(&j.LastSuccessAt), &j.LastState,
+				&pause.ByFile, &pause.Reason, Time(&pause.Until), &j.Listed,
+				&j.Totals.Absorbed, &j.Totals.Paused, &j.Totals.Missed, &j.Totals.FailedRuns, &j.Totals.LongestSuccess,
+				Time(&j.Totals.MissedAt), Time(&j.Totals.LostAt))
+			if err != nil {
+				return err
+			}
+			j.Pause = pause.inForce(now)
+			if j.State = j.state(); j.Run != nil && j.Run.State.Final() {
+				j.LastState = j.Run.State
+			}
+			return schedules.fill(j, spec, now)
+		})
+}
+
+func (p Pause) inForce(now time.Time) *Pause {
+	switch {
+	case p.Until.Equal(Indefinitely):
+		p.Until = time.Time{}
+	case p.Until.After(now):
+	case p.ByFile:
+		p = Pause{ByFile: true}
+	default:
+		return nil
+	}
+	return &p
+}
+
+func (j *Job) state() JobState {
+	switch {
+	case j.Run != nil && !j.Run.State.Final():
+		return JobState(j.Run.State)
+	case j.Pause != nil:
+		return JobPaused
+	default:
+		return JobIdle
+	}
+}
+
+// storedSchedules compiles each distinct spec of a listing once.
+type storedSchedules map[string]*storedSchedule
+
+type storedSchedule struct {
+	spec     schedule.Spec
+	compiled *schedule.Schedule
+	next     *time.Time
+	interval time.Duration
+}
+
+func (cache storedSchedules) fill(j *Job, spec string, now time.Time) error {
+	stored, ok := cache[spec]
+	if !ok {
+		stored = &storedSchedule{}
+		if err := json.Unmarshal([]byte(spec), &stored.spec); err != nil {
+			return fmt.Errorf("read the schedule of %q: %w", j.Name, err)
+		}
+		if compiled, err := schedule.Compile(stored.spec); err == nil {
+			stored.compiled = compiled
+			if next, ok := compiled.Next(now); ok {
+				stored.next = &next
+				if following, ok := compiled.Next(next); ok {
+					stored.interval = following.Sub(next)
+				}
+			}
+		}
+		cache[spec] = stored
+	}
+	j.Spec, j.Schedules, j.Schedule, j.NextAt = stored.spec, stored.spec.Expressions, stored.compiled, stored.next
+	j.Interval = stored.interval
+	return nil
+}
+
+// Overdue is the age of the job's oldest tick that no replica has decided, or how
+// long an @always job has been down.
+func (j *Job) Overdue(now time.Time) time.Duration {
+	if j.Schedule == nil {
+		return 0
+	}
+	since := j.ScheduleSince
+	if j.Schedule.Always() && j.State == JobIdle {
+		if j.Run != nil && j.Run.FinishedAt != nil {
+			since = *j.Run.FinishedAt
+		}
+		return max(now.Sub(since), 0)
+	}
+	if j.DecidedThrough.After(since) {
+		since = j.DecidedThrough
+	}
+	if tick, ok := j.Schedule.Next(since); ok {
+		return max(now.Sub(tick), 0)
+	}
+	return 0
+}

@@ -1,0 +1,79 @@
+package why
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/singletond/singletond/internal/duration"
+	"github.com/singletond/singletond/internal/store"
+)
+
+// describe puts a ledger row in words, for one of the ticks that it stands for.
+func (q question) describe(ctx context.Context, e store.Entry, tick time.Time) (string, error) {
+	subject := fmt.Sprintf("The tick of %s at %s", e.Job, q.at(tick))
+	if e.Source != store.SourceSchedule {
+		subject = fmt.Sprintf("The kick-off (%s) of %s at %s", e.Source, e.Job, q.at(tick))
+	}
+	if e.Count > 1 {
+		subject += fmt.Sprintf(", one of %d from %s to %s,", e.Count, q.at(e.At), q.at(e.LastAt))
+	}
+	switch {
+	case e.Outcome == store.Pending:
+		cause, err := q.whoCouldDecide(ctx)
+		return fmt.Sprintf("%s is pending: %s.", subject, cause), err
+	case e.Outcome == store.Paused:
+		cause, err := q.pauseAt(ctx, tick)
+		return fmt.Sprintf("%s did not run: the job was paused%s.", subject, cause), err
+	case e.Outcome == store.Missed:
+		return fmt.Sprintf("%s was missed in an outage: no replica could start it until %s later, "+
+			"when it was past catch_up, its window or the next tick.", subject, duration.Rough(e.DecidedAt.Sub(tick))), nil
+	case e.Run == nil:
+		return subject + " was absorbed by a run that is older than the ledger's retention.", nil
+	case e.Outcome == store.Absorbed:
+		return fmt.Sprintf("%s was absorbed by run %d on replica %s, which started at %s and %s.",
+			subject, e.Run.ID, e.Run.Replica, q.at(e.Run.StartedAt), q.fate(e.Run)), nil
+	default:
+		return fmt.Sprintf("%s ran as run %d on replica %s, which %s.", subject, e.Run.ID, e.Run.Replica, q.fate(e.Run)), nil
+	}
+}
+
+var endings = map[store.State]string{
+	store.Succeeded: "succeeded", store.Failed: "failed", store.TimedOut: "timed out",
+	store.Cancelled: "was cancelled", store.Blocked: "gave up waiting for a mutex", store.Lost: "was lost",
+}
+
+func (q question) fate(run *store.Run) string {
+	switch {
+	case run.State == store.Waiting:
+		return "has been waiting for a mutex for " + duration.Rough(q.now.Sub(run.StartedAt))
+	case run.FinishedAt == nil:
+		return "is still running after " + duration.Rough(q.now.Sub(run.StartedAt))
+	}
+	fate := endings[run.State] + " after " + duration.Rough(run.FinishedAt.Sub(run.StartedAt))
+	if run.Error != "" && run.State != store.TimedOut {
+		fate += " (" + run.Error + ")"
+	}
+	return fate
+}
+
+// pauseAt says who paused the job, as far as the audit trail knows.
+func (q question) pauseAt(ctx context.Context, tick time.Time) (string, error) {
+	if q.job.Pause != nil && q.job.Pause.ByFile {
+		return " by `paused: true` in the job file", nil
+	}
+	actions, err := q.database.Audit(ctx, q.job.Name, 1000)
+	for _, action := range actions {
+		if action.At.After(tick) || action.Action != store.ActionPause && action.Action != store.ActionResume {
+			continue
+		}
+		if action.Action == store.ActionResume {
+			break
+		}
+		if action.Detail == "" {
+			return " by " + action.Actor, nil
+		}
+		return fmt.Sprintf(" by %s (%s)", action.Actor, action.Detail), nil
+	}
+	return "", err
+}

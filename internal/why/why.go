@@ -1,0 +1,156 @@
+// Package why says in words what became of a tick, or why there was none.
+package why
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/singletond/singletond/internal/moment"
+	"github.com/singletond/singletond/internal/store"
+)
+
+// question is about one job.
+type question struct {
+	database *store.Store
+	job      store.Job
+	zone     *time.Location
+	now      time.Time
+}
+
+// Explain answers for a time, which is read in the job's zone. With none, it
+// answers for the latest tick.
+func Explain(ctx context.Context, database *store.Store, name, when string) (string, error) {
+	q := question{database: database, zone: time.UTC}
+	var err error
+	if q.job, err = database.Job(ctx, name); err != nil {
+		return "", err
+	}
+	if q.now, err = database.Now(ctx); err != nil {
+		return "", err
+	}
+	if q.job.Schedule == nil {
+		return "", fmt.Errorf("the schedule of %q is from a newer release of singletond", name)
+	}
+	if q.zone = q.job.Schedule.Location(); when == "" {
+		return q.latest(ctx)
+	}
+	span, err := moment.Parse(when, q.now.In(q.zone), moment.Past)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", store.ErrBadInput, err)
+	}
+	return q.during(ctx, span)
+}
+
+func (q question) at(t time.Time) string { return moment.Format(t, q.zone) }
+
+// A tick that is this late, and not in the ledger, is no longer just on its way.
+const grace = 2 * time.Second
+
+func (q question) latest(ctx context.Context) (string, error) {
+	if tick, ok := q.job.Schedule.Previous(q.now.Add(-grace)); ok && q.job.Listed && tick.After(q.job.DecidedThrough) && tick.After(q.job.ScheduleSince) {
+		return q.undecided(ctx, tick)
+	}
+	entries, err := q.database.Entries(ctx, store.HistoryFilter{Job: q.job.Name, Limit: 1})
+	if err != nil {
+		return "", err
+	}
+	sentences, since := []string{q.job.Name + " has had no tick yet."}, q.job.ScheduleSince
+	if len(entries) > 0 {
+		if sentences[0], err = q.describe(ctx, entries[0], entries[0].At); err != nil {
+			return "", err
+		}
+	}
+	if q.job.DecidedThrough.After(since) {
+		since = q.job.DecidedThrough
+	}
+	if reason := q.job.Schedule.WhyNot(since.Add(time.Second), q.now); reason != "" {
+		sentences = append(sentences, "A later time in its schedule gave no tick: "+reason+".")
+	}
+	if !q.job.Listed {
+		sentences = append(sentences, "The job is no longer in the configuration.")
+	} else if q.job.NextAt != nil {
+		sentences = append(sentences, "The next is at "+q.at(*q.job.NextAt)+".")
+	}
+	return strings.Join(sentences, " "), nil
+}
+
+func (q question) during(ctx context.Context, span moment.Span) (string, error) {
+	tick, scheduled := q.job.Schedule.Next(span.From.Add(-time.Nanosecond))
+	if scheduled = scheduled && !tick.After(span.Through); scheduled {
+		entry, err := q.rowOf(ctx, tick)
+		if err != nil {
+			return "", err
+		}
+		if entry != nil {
+			return q.describe(ctx, *entry, tick)
+		}
+	}
+	// A kick-off, or a tick of an earlier schedule.
+	entries, err := q.database.Entries(ctx, store.HistoryFilter{Job: q.job.Name, Since: span.From, Until: span.Through, Limit: 1})
+	switch {
+	case err != nil:
+		return "", err
+	case len(entries) > 0:
+		return q.describe(ctx, entries[0], entries[0].At)
+	case !scheduled:
+		return q.noTick(span), nil
+	case tick.After(q.now):
+		return fmt.Sprintf("The tick of %s at %s is not due yet.", q.job.Name, q.at(tick)), nil
+	case !tick.After(q.job.ScheduleSince):
+		return fmt.Sprintf("%s had no tick at %s: its schedule was first seen at %s, and ticks count from then.",
+			q.job.Name, q.at(tick), q.at(q.job.ScheduleSince)), nil
+	case !tick.After(q.job.DecidedThrough):
+		return fmt.Sprintf("The tick of %s at %s was decided, but is older than the ledger's retention.", q.job.Name, q.at(tick)), nil
+	case !q.job.Listed:
+		return fmt.Sprintf("%s had no tick at %s: the job had left the configuration.", q.job.Name, q.at(tick)), nil
+	default:
+		return q.undecided(ctx, tick)
+	}
+}
+
+// rowOf finds a scheduled tick's row, which may stand for a stretch of ticks.
+func (q question) rowOf(ctx context.Context, tick time.Time) (*store.Entry, error) {
+	for entry, err := range q.database.History(ctx, store.HistoryFilter{Job: q.job.Name, Until: tick, Limit: 10_000}) {
+		if err != nil {
+			return nil, err
+		}
+		if entry.Source != store.SourceSchedule {
+			continue
+		}
+		if entry.At.Equal(tick) || !entry.LastAt.Before(tick) {
+			return &entry, nil
+		}
+		break
+	}
+	return nil, nil //nolint:nilnil // having no row is an answer
+}
+
+func (q question) noTick(span moment.Span) string {
+	opening := fmt.Sprintf("%s had no tick at %s: ", q.job.Name, q.at(span.From))
+	if reason := q.job.Schedule.WhyNot(span.From, span.Through); reason != "" {
+		return opening + reason + "."
+	}
+	after, ok := q.job.Schedule.Next(span.Through)
+	if !ok {
+		return opening + "it has no timetable, and nothing kicked it off then."
+	}
+	before, _ := q.job.Schedule.Previous(span.From)
+	return fmt.Sprintf("%sits schedule (%s) goes from %s to %s.", opening, strings.Join(q.job.Schedules, "; "), q.at(before), q.at(after))
+}
+
+func (q question) undecided(ctx context.Context, tick time.Time) (string, error) {
+	cause, err := q.whoCouldDecide(ctx)
+	return fmt.Sprintf("The tick of %s at %s is not decided yet: %s.", q.job.Name, q.at(tick), cause), err
+}
+
+func (q question) whoCouldDecide(ctx context.Context) (string, error) {
+	replicas, err := q.database.Replicas(ctx)
+	for _, r := range replicas {
+		if r.Live {
+			return "no replica has taken it, so those that have the job are full or draining, or have just lost the database", nil
+		}
+	}
+	return "there is an outage, with no replica up", err
+}
