@@ -3,7 +3,6 @@ package scheduler
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -50,13 +49,9 @@ func newReplica(s *Scheduler) (*replica, error) {
 func (r *replica) emit(event Event) { r.options.OnEvent(event) }
 
 func (r *replica) identity(config string) store.Identity {
-	identity := store.Identity{
-		Holder: r.holder, Name: store.Storable(r.options.Replica), Config: config, Version: r.options.Version,
+	return store.Identity{
+		Holder: r.holder, Name: store.Storable(r.options.Replica), Program: store.Program(), Config: config, Version: r.options.Version,
 	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		identity.Program = build.Path
-	}
-	return identity
 }
 
 // serve is the replica's whole life. Everything but starting runs goes on after

@@ -154,3 +154,9 @@ func (l *loader) findFile(crontab bool) (string, error) {
 	}
 	return "", nil
 }
+
+// HasJobFile reports whether a file or a crontab is named, or lies in a usual place.
+func HasJobFile(flags *pflag.FlagSet) bool {
+	_, err := (&loader{flags: flags, purpose: ForSchedules}).findFile(flags.Changed("crontab"))
+	return err == nil
+}

@@ -65,11 +65,7 @@ func (c *cluster) Collect(to chan<- prometheus.Metric) {
 	for i := range status.Jobs {
 		g.job(&status.Jobs[i], now)
 	}
-	live := 0.0
-	for _, r := range status.Replicas {
-		live += truth(r.Live)
-	}
-	g.set(liveReplicas, live)
+	g.set(liveReplicas, float64(store.CountLive(status.Replicas)))
 	g.set(configsDiffer, truth(status.ConfigsDiffer))
 	for _, m := range status.Mutexes {
 		g.unlessZero(mutexWaiters, float64(len(m.Waiters)), m.Name)
@@ -107,11 +103,7 @@ func (g gauges) job(j *store.Job, now time.Time) {
 		g.set(interval, j.Interval.Seconds(), j.Name)
 	}
 	if run := j.Run; run != nil {
-		end := now
-		if run.FinishedAt != nil {
-			end = *run.FinishedAt
-		}
-		g.set(runLength, max(end.Sub(run.StartedAt).Seconds(), 0), j.Name)
+		g.set(runLength, run.Length(now).Seconds(), j.Name)
 		g.unlessZero(absorbedBy, float64(run.Absorbed), j.Name, strconv.FormatInt(run.ID, 10), run.Replica)
 	}
 	g.unlessZero(paused, truth(j.Pause != nil), j.Name)

@@ -169,3 +169,15 @@ func checkText(what, text string, limit int) error {
 func Storable(text string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }
+
+// Introduce lists a job that no replica has started with yet, so that it can be
+// kicked off or paused. It has no ticks until a replica registers its schedule.
+func (s *Store) Introduce(ctx context.Context, name string) error {
+	_, err := s.write(ctx, "",
+		SQL(`INSERT INTO singletond.schedules (fingerprint, spec) VALUES ('', '{}') ON CONFLICT DO NOTHING`),
+		SQL(`INSERT INTO singletond.jobs (name, program, schedule_since, description, kind, schedule, config, on_lost,
+				always, follow_up, paused_by_file)
+			VALUES ($1, $2, clock_timestamp(), '', 'command', '', '', 'continue', FALSE, FALSE, FALSE) ON CONFLICT DO NOTHING`,
+			name, Program()))
+	return err
+}

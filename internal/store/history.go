@@ -180,3 +180,11 @@ func (s *Store) jobID(ctx context.Context, name string) (JobID, error) {
 	}
 	return ids[0], nil
 }
+
+// Length is how long the run took, or has taken by now.
+func (r *Run) Length(now time.Time) time.Duration {
+	if r.FinishedAt != nil {
+		now = *r.FinishedAt
+	}
+	return max(now.Sub(r.StartedAt), 0)
+}

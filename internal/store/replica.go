@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -18,6 +19,14 @@ func NewHolder() Holder {
 	var random [8]byte
 	_, _ = rand.Read(random[:]) // never fails
 	return Holder(binary.BigEndian.Uint64(random[:])>>1 | 1)
+}
+
+// Program tells this program from others that share the database.
+func Program() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Path
+	}
+	return ""
 }
 
 // Fingerprint is a short name for a schedule's spec or a configuration.
@@ -127,4 +136,14 @@ func ConfigsDiffer(replicas []Replica) bool {
 		configs[r.Program] = r.Config
 	}
 	return false
+}
+
+// CountLive counts the replicas that are up.
+func CountLive(replicas []Replica) (live int) {
+	for _, r := range replicas {
+		if r.Live {
+			live++
+		}
+	}
+	return live
 }

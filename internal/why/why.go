@@ -147,10 +147,8 @@ func (q question) undecided(ctx context.Context, tick time.Time) (string, error)
 
 func (q question) whoCouldDecide(ctx context.Context) (string, error) {
 	replicas, err := q.database.Replicas(ctx)
-	for _, r := range replicas {
-		if r.Live {
-			return "no replica has taken it, so those that have the job are full or draining, or have just lost the database", nil
-		}
+	if store.CountLive(replicas) > 0 {
+		return "no replica has taken it, so those that have the job are full or draining, or have just lost the database", nil
 	}
 	return "there is an outage, with no replica up", err
 }

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/singletond/singletond/internal/config"
+)
+
+func checkCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Find the mistakes in a job file, with no database",
+		Example: `  singletond check -c jobs.yaml
+  singletond check --crontab /etc/crontab --system --json`,
+		Args: cobra.NoArgs,
+		RunE: action(func(command *cobra.Command, _ []string) error {
+			loaded, err := config.Load(command.Flags(), config.ForCheck)
+			if err != nil {
+				return err
+			}
+			if printWarnings(loaded.Warnings); asJSON {
+				return printJSON(map[string]map[string]*config.Spec{"jobs": loaded.Resolved})
+			}
+			_, err = fmt.Printf("OK: %s\n", counted(len(loaded.Jobs), "job"))
+			return err
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print each job's keys, with defaults filled in and secrets masked")
+	addCrontabFlags(command)
+	return command
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/singletond/singletond/internal/store"
+)
+
+const followEvery = 200 * time.Millisecond
+
+func logsCommand() *cobra.Command {
+	var follow bool
+	command := &cobra.Command{
+		Use:   "logs (JOB | RUN_ID)",
+		Short: "Print a run's output, whichever replica ran it",
+		Long:  "Print the output of a run, or of a job's latest run. The database keeps its first and last 64 KiB.",
+		Example: `  singletond logs invoices -f
+  singletond logs 812`,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completeJob,
+		RunE: withDatabase(func(ctx context.Context, database *store.Store, args []string) error {
+			run, err := findRun(ctx, database, args[0])
+			for position := int64(0); err == nil; {
+				// The state was read first, so that no last words are missed.
+				if position, err = database.CopyOutput(ctx, os.Stdout, run.ID, position); err != nil || !follow || run.State.Final() {
+					break
+				}
+				time.Sleep(followEvery)
+				run, err = runByID(ctx, database, run.ID)
+			}
+			return err
+		}),
+	}
+	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run ends")
+	return command
+}
+
+func findRun(ctx context.Context, database *store.Store, name string) (*store.Run, error) {
+	job, err := database.Job(ctx, name)
+	if id, notNumber := strconv.ParseInt(name, 10, 64); notNumber == nil && errors.Is(err, store.ErrUnknownJob) {
+		return runByID(ctx, database, id)
+	}
+	if err == nil && job.Run == nil {
+		return nil, fmt.Errorf("%s has no run in the ledger", name)
+	}
+	return job.Run, err
+}
+
+func runByID(ctx context.Context, database *store.Store, id int64) (*store.Run, error) {
+	entry, err := database.Entry(ctx, id)
+	if err == nil && entry.Run == nil {
+		return nil, fmt.Errorf("%w: %d", store.ErrUnknownRun, id)
+	}
+	return entry.Run, err
+}

@@ -1,0 +1,109 @@
+// Command singletond replaces cron for jobs that must never run twice.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/singletond/singletond/internal/config"
+	"github.com/singletond/singletond/internal/guard"
+	"github.com/singletond/singletond/internal/store"
+)
+
+func main() {
+	command, err := rootCommand().ExecuteContextC(context.Background())
+	guard.Stop()
+	os.Exit(report(command, err))
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "singletond",
+		Short: "A cron replacement for jobs that must never run twice",
+		Long: `singletond runs each tick of a job once, on one of any number of identical replicas.
+Ticks that fall inside a long run are absorbed and written down, never queued.
+
+Commands other than run talk to the database, so they work from any machine and
+with every replica down. The exit status is 0, 1 for a failure, or 2 for a wrong
+call or configuration.`,
+		Example: `  singletond check -c jobs.yaml
+  singletond run -c jobs.yaml --database postgres://app@db/app
+  singletond why invoices 18:15`,
+		Version: buildVersion(), SilenceErrors: true, SilenceUsage: true,
+	}
+	root.PersistentFlags().StringP("config", "c", "", "job file (default: ./singletond.yaml, else /etc/singletond/config.yaml)")
+	config.AddFlags(root.PersistentFlags(), func(key string) bool { return key == "database" })
+	cobra.EnableCommandSorting = false
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Set up:", []*cobra.Command{runCommand(), checkCommand(), nextCommand(), importCommand(), tokenCommand()}},
+		{"Look:", []*cobra.Command{statusCommand(), historyCommand(), logsCommand(), whyCommand(), auditCommand(), doctorCommand()}},
+		{"Act:", []*cobra.Command{triggerCommand(), pauseCommand(), resumeCommand(), cancelCommand(), lockCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(versionCommand())
+	return root
+}
+
+// exit is an error with its exit status. With no cause, all has been said already.
+type exit struct {
+	status int
+	cause  error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.cause) }
+func (e exit) Unwrap() error { return e.cause }
+
+func wrongCall(format string, args ...any) error { return exit{2, fmt.Errorf(format, args...)} }
+
+// action gives each error of a command's own an exit status, which sets it apart
+// from cobra's complaints about the command line.
+func action(do func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		err := do(command, args)
+		if _, decided := errors.AsType[exit](err); err == nil || decided {
+			return err
+		}
+		if _, inFile := errors.AsType[config.Mistakes](err); inFile || errors.Is(err, store.ErrBadInput) {
+			return exit{2, err}
+		}
+		return exit{1, err}
+	}
+}
+
+func report(command *cobra.Command, err error) (status int) {
+	if err == nil {
+		return 0
+	}
+	e, fromAction := errors.AsType[exit](err)
+	switch mistakes, inFile := errors.AsType[config.Mistakes](err); {
+	case !fromAction:
+		fmt.Fprintf(os.Stderr, "singletond: %s\nUsage: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), command.UseLine(), command.CommandPath())
+		return 2
+	case inFile:
+		fmt.Fprintln(os.Stderr, mistakes)
+	case e.cause != nil:
+		fmt.Fprintln(os.Stderr, "singletond:", e.cause)
+	}
+	return e.status
+}
+
+// withSubcommands makes a command that is only a heading refuse anything else.
+func withSubcommands(heading *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
+	heading.AddCommand(subcommands...)
+	heading.Args = cobra.NoArgs
+	heading.RunE = func(*cobra.Command, []string) error { return errors.New("this needs a subcommand") }
+	return heading
+}

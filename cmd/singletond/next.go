@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/singletond/singletond/internal/config"
+	"github.com/singletond/singletond/internal/moment"
+	"github.com/singletond/singletond/internal/schedule"
+	"github.com/singletond/singletond/internal/store"
+	"github.com/singletond/singletond/internal/suggest"
+)
+
+const mostTicks = 1_000_000
+
+type nextOptions struct {
+	expressions     []string
+	timezone, after string
+	count           int
+	asJSON          bool
+}
+
+func nextCommand() *cobra.Command {
+	var o nextOptions
+	command := &cobra.Command{
+		Use:   "next (JOB | --schedule EXPR)",
+		Short: "List the coming ticks of a job or a schedule",
+		Example: `  singletond next invoices
+  singletond next --schedule "0 18 LW * *" --timezone Europe/London -n 12`,
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeJob,
+		RunE: action(func(command *cobra.Command, args []string) error {
+			switch {
+			case (len(args) == 0) == (len(o.expressions) == 0):
+				return wrongCall("name either a job or a --schedule")
+			case o.count < 1 || o.count > mostTicks:
+				return wrongCall("-n is from 1 to %d", mostTicks)
+			case len(args) == 0:
+				return o.print(schedule.Spec{Expressions: o.expressions, Timezone: o.timezone})
+			case o.timezone != "":
+				return wrongCall("--timezone goes with --schedule: a job has its own")
+			default:
+				return o.printJob(command, args)
+			}
+		}),
+	}
+	flags := command.Flags()
+	flags.StringArrayVar(&o.expressions, "schedule", nil, "a schedule, in place of a job")
+	flags.StringVar(&o.timezone, "timezone", "", "the schedule's time zone (default UTC)")
+	flags.StringVar(&o.after, "after", "", "list ticks after this time (default now)")
+	flags.IntVarP(&o.count, "count", "n", 5, "how many")
+	flags.BoolVar(&o.asJSON, "json", false, "print an array of times")
+	addCrontabFlags(command)
+	return command
+}
+
+// printJob reads the job file, and asks the database only if there is none.
+func (o nextOptions) printJob(command *cobra.Command, args []string) error {
+	if !config.HasJobFile(command.Flags()) {
+		return withDatabase(func(ctx context.Context, database *store.Store, args []string) error {
+			job, err := database.Job(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return o.print(job.Spec)
+		})(command, args)
+	}
+	loaded, err := config.Load(command.Flags(), config.ForSchedules)
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(loaded.Jobs))
+	for i, j := range loaded.Jobs {
+		if names[i] = j.Name; j.Name == args[0] {
+			return o.print(schedule.Spec{Expressions: j.Schedules, Timezone: j.Timezone, Window: j.Window, Calendar: (*schedule.Calendar)(j.Calendar)})
+		}
+	}
+	return wrongCall("%w: %q%s", store.ErrUnknownJob, args[0], suggest.Hint(args[0], names))
+}
+
+func (o nextOptions) print(spec schedule.Spec) error {
+	compiled, err := schedule.Compile(spec)
+	if err != nil {
+		return exit{2, err}
+	}
+	after, err := moment.Parse(cmp.Or(o.after, "0s"), time.Now().In(compiled.Location()), moment.Future)
+	if err != nil {
+		return wrongCall("--after: %w", err)
+	}
+	ticks := []time.Time{}
+	for tick, ok := compiled.Next(after.From); ok && len(ticks) < o.count && tick.Year() <= 9999; tick, ok = compiled.Next(tick) {
+		ticks = append(ticks, tick)
+	}
+	if o.asJSON {
+		return printJSON(ticks)
+	}
+	layout := time.RFC3339
+	if isTerminal(os.Stdout) {
+		layout = "  Mon 2006-01-02 15:04:05 MST"
+		fmt.Println(compiled.Words())
+	}
+	for _, tick := range ticks {
+		fmt.Println(tick.In(compiled.Location()).Format(layout))
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/singletond/singletond/internal/duration"
+	"github.com/singletond/singletond/internal/store"
+)
+
+func statusCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the jobs, the replicas and the mutexes",
+		Example: `  singletond status --json | jq '.jobs[] | select(.state == "running")'`,
+		Args:    cobra.NoArgs,
+		RunE: withDatabase(func(ctx context.Context, database *store.Store, _ []string) error {
+			status, err := database.Status(ctx)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(status)
+			}
+			now, err := database.Now(ctx)
+			if err != nil {
+				return err
+			}
+			return errors.Join(printJobs(status.Jobs, now), printReplicas(status, now), printMutexes(status.Mutexes))
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func printJobs(jobs []store.Job, now time.Time) error {
+	t := newTable("JOB", "STATE", "NEXT TICK", "LATEST RUN", "TOOK", "ABSORBED")
+	for _, job := range jobs {
+		state, next, took, absorbed := string(job.State), "", "", ""
+		if job.Pause != nil && job.State != store.JobPaused {
+			state += ", paused"
+		}
+		if job.Pause != nil && job.Pause.Reason != "" {
+			state += " (" + job.Pause.Reason + ")"
+		}
+		if job.NextAt != nil {
+			next = local(*job.NextAt)
+		}
+		if job.Run != nil {
+			took, absorbed = duration.Rough(job.Run.Length(now)), strconv.FormatInt(job.Run.Absorbed, 10)
+		}
+		t.row(job.Name, state, next, describeRun(job.Run), took, absorbed)
+	}
+	return t.Flush()
+}
+
+func printReplicas(status store.Status, now time.Time) error {
+	fmt.Println()
+	t := newTable("REPLICA", "STATE", "LAST SEEN", "CONFIG", "VERSION")
+	for _, r := range status.Replicas {
+		state := "up"
+		if !r.Live {
+			state = "silent"
+		} else if r.Draining {
+			state = "draining"
+		}
+		t.row(r.Name, state, duration.Rough(max(now.Sub(r.LastSeen), 0).Truncate(time.Second))+" ago", r.Config, r.Version)
+	}
+	err := t.Flush()
+	if store.CountLive(status.Replicas) == 0 {
+		fmt.Println("No replica is up.")
+	} else if status.ConfigsDiffer {
+		fmt.Println("The replicas' configurations differ.")
+	}
+	return err
+}
+
+func printMutexes(mutexes []store.Mutex) error {
+	if len(mutexes) == 0 {
+		return nil
+	}
+	fmt.Println()
+	t := newTable("MUTEX", "HOLDER", "SINCE", "WAITERS")
+	for _, m := range mutexes {
+		holder := ""
+		if m.Holder != nil {
+			holder = *m.Holder
+		}
+		t.row(m.Name, holder, local(m.Since), strings.Join(m.Waiters, ", "))
+	}
+	return t.Flush()
+}

@@ -1,0 +1,182 @@
+// Package doctor looks a cluster over, and says how to mend what it finds.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/singletond/singletond/internal/duration"
+	"github.com/singletond/singletond/internal/redact"
+	"github.com/singletond/singletond/internal/store"
+	"github.com/singletond/singletond/internal/store/connect"
+)
+
+// Level is how much a finding matters.
+type Level string
+
+// The levels. After a Problem, jobs do not run as they should.
+const (
+	OK      Level = "ok"
+	Warning Level = "warning"
+	Problem Level = "problem"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Check  string `json:"check"`
+	Level  Level  `json:"level"`
+	Detail string `json:"detail"`
+	Mend   string `json:"mend,omitempty"`
+}
+
+type examination struct {
+	database *store.Store
+	findings []Finding
+}
+
+func (e *examination) note(check string, level Level, mend, format string, args ...any) {
+	e.findings = append(e.findings, Finding{check, level, fmt.Sprintf(format, args...), mend})
+}
+
+// Examine checks a database and the replicas that use it.
+func Examine(ctx context.Context, url string) []Finding {
+	e := &examination{}
+	var err error
+	if e.database, err = connect.Open(ctx, url); err == nil {
+		defer e.database.Close()
+		err = errors.Join(e.server(ctx, url), e.clock(ctx), e.cluster(ctx))
+	}
+	if errors.Is(err, store.ErrRefused) {
+		e.note("database", Problem, "correct the `database` setting, or the role's password and rights", "%v", err)
+	} else if err != nil {
+		e.note("database", Problem, "start the server, or correct the host and port in the `database` setting", "%s: %v", redact.URL(url), err)
+	}
+	return e.findings
+}
+
+func (e *examination) server(ctx context.Context, url string) error {
+	if e.database.PostgresURL() == "" {
+		e.note("database", OK, "", "%s, which covers this machine only", url)
+		return nil
+	}
+	facts, err := e.database.ServerFacts(ctx)
+	if err != nil {
+		return err
+	}
+	if facts.ReadOnly {
+		e.note("database", Problem, "name the primary, or list every host in the URL so that the writable one is found", "the server is read-only")
+		return nil
+	}
+	e.note("database", OK, "", "PostgreSQL %s at %s", facts.Version, redact.URL(url))
+	if !facts.Durable {
+		e.note("durability", Warning, "turn on fsync and synchronous_commit", "a crash can forget a claim, and its tick could then run twice")
+	}
+	if facts.AsynchronousStandbys > 0 {
+		e.note("durability", Warning, "set synchronous_standby_names, or stop the replicas before promoting a standby",
+			"a failover to an asynchronous standby can forget a claim, and issue a token again")
+	}
+	if facts.Isolation != "read committed" {
+		e.note("isolation", Warning, "ALTER ROLE … SET default_transaction_isolation = 'read committed'",
+			"under %s, claims will often fail and be tried again", facts.Isolation)
+	}
+	if facts.Connections*10 > facts.MaxConnections*8 {
+		e.note("connections", Warning, "raise max_connections, or use PgBouncer", "%d of %d are in use", facts.Connections, facts.MaxConnections)
+	}
+	if e.database.Notifies(ctx) {
+		e.note("pooler", OK, "", "notifications arrive, so kick-offs are seen at once")
+	} else {
+		e.note("pooler", Warning, "nothing, unless that second matters: then connect directly, or pool by session",
+			"notifications do not arrive, as behind PgBouncer in transaction mode; kick-offs and failover take up to a second more")
+	}
+	return nil
+}
+
+func (e *examination) clock(ctx context.Context) error {
+	sent := time.Now()
+	reading, err := e.database.Now(ctx)
+	if err != nil {
+		return err
+	}
+	trip := time.Since(sent)
+	if offset := sent.Add(trip / 2).Sub(reading); offset.Abs() > time.Second+trip {
+		e.note("clock", Warning, "run NTP on both, above all on the database's machine: ticks follow its clock",
+			"this machine's clock is %s from the database's", duration.Rough(offset.Abs()))
+	} else {
+		e.note("clock", OK, "", "within a second of the database's; a round trip takes %s", trip.Round(10*time.Microsecond))
+	}
+	return nil
+}
+
+func (e *examination) cluster(ctx context.Context) error {
+	status, err := e.database.Status(ctx)
+	if err != nil {
+		return err
+	}
+	now, err := e.database.Now(ctx)
+	if err != nil {
+		return err
+	}
+	e.replicas(status)
+	var overdue, failing []string
+	for _, job := range status.Jobs {
+		if job.Overdue(now) > 10*time.Second {
+			overdue = append(overdue, job.Name)
+		} else if job.LastState.Failure() {
+			failing = append(failing, job.Name)
+		}
+	}
+	if len(overdue) > 0 {
+		e.note("jobs", Problem, "start a replica that has them, or raise max_runs", "no replica is taking %s", some(overdue))
+	}
+	if len(failing) > 0 {
+		e.note("jobs", Warning, "see `singletond why JOB` and `singletond logs JOB`", "the latest run went wrong for %s", some(failing))
+	}
+	if len(overdue)+len(failing) == 0 {
+		e.note("jobs", OK, "", "%d, none overdue or failing", len(status.Jobs))
+	}
+	return nil
+}
+
+func (e *examination) replicas(status store.Status) {
+	var up, silent, configs, versions []string
+	for _, r := range status.Replicas {
+		if r.Live && !r.Draining {
+			up, configs, versions = append(up, r.Name), append(configs, r.Name+" has "+r.Config), append(versions, r.Version)
+		} else if !r.Live {
+			silent = append(silent, r.Name)
+		}
+	}
+	switch {
+	case len(up) == 0:
+		e.note("replicas", Problem, "start one with `singletond run`", "no replica is up and taking work")
+	case len(up) == 1 && e.database.PostgresURL() != "":
+		e.note("replicas", Warning, "start another, on another machine", "only %s is up, so nothing would take over from it", up[0])
+	default:
+		e.note("replicas", OK, "", "up: %s", some(up))
+	}
+	if len(silent) > 0 {
+		e.note("replicas", Warning, "look at their machines and logs; they leave the list after ten minutes", "gone silent: %s", some(silent))
+	}
+	slices.Sort(versions)
+	if versions = slices.Compact(versions); len(versions) > 1 {
+		e.note("drift", Warning, "finish the upgrade", "the replicas run different releases: %s", some(versions))
+	}
+	if status.ConfigsDiffer {
+		e.note("drift", Problem, "give every replica the same files, and look in their logs for a reload that failed",
+			"the replicas' configurations differ: %s", some(configs))
+	} else if len(up) > 1 {
+		e.note("drift", OK, "", "the replicas have the same jobs")
+	}
+}
+
+func some(names []string) string {
+	const most = 8
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

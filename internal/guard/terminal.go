@@ -1,0 +1,21 @@
+package guard
+
+import (
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// InForeground reports whether standard input is a terminal that this process has
+// the use of, and so can lend to a command.
+func InForeground() bool {
+	group, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
+	return err == nil && group == syscall.Getpgrp()
+}
+
+// TakeForeground takes the terminal back, so that a script can go on reading it.
+func TakeForeground() {
+	signal.Ignore(syscall.SIGTTOU)
+	_ = unix.IoctlSetPointerInt(syscall.Stdin, unix.TIOCSPGRP, syscall.Getpgrp()) // it may have hung up
+}

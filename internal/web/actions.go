@@ -1,0 +1,55 @@
+package web
+
+import (
+	"net/http"
+
+	"github.com/singletond/singletond/internal/moment"
+	"github.com/singletond/singletond/internal/store"
+)
+
+// action changes the job that the path names, for the page and the API alike.
+type action func(*http.Request, order) (receipt, error)
+
+// order is an action's options. Each action reads its own.
+type order struct {
+	Key    string `json:"key"`
+	For    string `json:"for"`
+	Reason string `json:"reason"`
+	Until  string `json:"until"`
+}
+
+type receipt struct {
+	Job string `json:"job"`
+	// ID is a kick-off's ledger row, or the run that is to be cancelled.
+	ID     int64 `json:"id,omitempty"`
+	Repeat bool  `json:"repeat,omitempty"`
+}
+
+func (s *Server) trigger(r *http.Request, o order) (done receipt, err error) {
+	done.Job = r.PathValue("name")
+	kickoff := store.Kickoff{Job: done.Job, Source: store.SourceHTTP, Key: o.Key, Actor: actorOf(r)}
+	if kickoff.For, err = optionalTime(o.For, moment.Past); err != nil {
+		return done, badInput(err)
+	}
+	done.ID, done.Repeat, err = s.Database.Trigger(r.Context(), kickoff)
+	return done, err
+}
+
+func (s *Server) pause(r *http.Request, o order) (receipt, error) {
+	done := receipt{Job: r.PathValue("name")}
+	until, err := optionalTime(o.Until, moment.Future)
+	if err != nil {
+		return done, badInput(err)
+	}
+	return done, s.Database.Pause(r.Context(), actorOf(r), done.Job, o.Reason, until)
+}
+
+func (s *Server) resume(r *http.Request, _ order) (receipt, error) {
+	wasPaused, err := s.Database.Resume(r.Context(), actorOf(r), r.PathValue("name"))
+	return receipt{Job: r.PathValue("name"), Repeat: !wasPaused}, err
+}
+
+func (s *Server) cancel(r *http.Request, _ order) (receipt, error) {
+	id, err := s.Database.Cancel(r.Context(), actorOf(r), r.PathValue("name"))
+	return receipt{Job: r.PathValue("name"), ID: id}, err
+}

@@ -1,0 +1,301 @@
+openapi: 3.0.3
+info:
+  title: singletond
+  version: "1"
+  description: >
+    Every replica gives the same answers. Make a token with `singletond token create`.
+    A viewer's token reads; an operator's also acts, and each action is audited.
+    Times in replies are RFC 3339 UTC. Times in requests may also be lengths, such as `2h`.
+    A request's body has at most 64 KiB.
+security:
+  - token: []
+paths:
+  /api/v1/status:
+    get:
+      operationId: getStatus
+      summary: Jobs, replicas and mutexes, as `singletond status --json` prints them
+      responses:
+        "200":
+          description: The cluster now.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs, replicas, mutexes, configs_differ]
+                properties:
+                  jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+                  replicas: {type: array, items: {$ref: "#/components/schemas/Replica"}}
+                  mutexes: {type: array, items: {$ref: "#/components/schemas/Mutex"}}
+                  configs_differ: {type: boolean}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs:
+    get:
+      operationId: listJobs
+      summary: The jobs of the current configuration, by name
+      responses:
+        "200":
+          description: The jobs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs]
+                properties:
+                  jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs/{name}:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: getJob
+      summary: One job, even one that has left the configuration
+      responses:
+        "200":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs/{name}/history:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: getHistory
+      summary: A job's ledger rows, newest first
+      description: For the next page, send the last row's `at` as `until`, and its `id` as `before_id`.
+      parameters:
+        - {name: outcome, in: query, schema: {$ref: "#/components/schemas/Outcome"}}
+        - {name: since, in: query, schema: {type: string}}
+        - {name: until, in: query, schema: {type: string}}
+        - {name: before_id, in: query, schema: {type: integer, format: int64}}
+        - {$ref: "#/components/parameters/Limit"}
+      responses:
+        "200":
+          description: The rows.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs/{name}/why:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: why
+      summary: What became of a tick, or why there was none
+      parameters:
+        - {name: at, in: query, description: The default is the latest tick., schema: {type: string}}
+      responses:
+        "200":
+          description: The answer, for people. Its wording may change.
+          content:
+            application/json:
+              schema: {type: object, required: [answer], properties: {answer: {type: string}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs/{name}/trigger:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: trigger
+      summary: Kick a job off
+      parameters:
+        - {name: Idempotency-Key, in: header, description: Makes a repeat harmless., schema: {type: string, maxLength: 512}}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                key: {type: string, description: In place of the header.}
+                for: {type: string, description: The tick that a backfill stands in for.}
+      responses:
+        "202": {$ref: "#/components/responses/Receipt"}
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs/{name}/pause:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: pause
+      summary: Start no more runs; one in progress goes on
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                reason: {type: string, maxLength: 1000}
+                until: {type: string}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs/{name}/resume:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: resume
+      summary: End a pause
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs/{name}/cancel:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: cancel
+      summary: Ask the run in progress to stop
+      responses:
+        "202": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/runs/{id}:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getRun
+      summary: The ledger row of a run, or of a kick-off
+      responses:
+        "200":
+          description: The row.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Entry"}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/runs/{id}/output:
+    parameters: [{$ref: "#/components/parameters/ID"}]
+    get:
+      operationId: getOutput
+      summary: The first and last 64 KiB of what a run has printed
+      responses:
+        "200":
+          description: Standard output and error together.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/audit:
+    get:
+      operationId: getAudit
+      summary: What people have done, newest first
+      parameters:
+        - {name: job, in: query, schema: {type: string}}
+        - {$ref: "#/components/parameters/Limit"}
+      responses:
+        "200":
+          description: The actions.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [at, actor, action, job, detail]
+                  properties:
+                    at: {type: string, format: date-time}
+                    actor: {type: string}
+                    action: {type: string}
+                    job: {type: string}
+                    detail: {type: string}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/openapi.yaml:
+    get:
+      operationId: getDescription
+      summary: This file
+      responses:
+        "200":
+          description: The description.
+          content:
+            application/yaml:
+              schema: {type: object}
+        default: {$ref: "#/components/responses/Failure"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  parameters:
+    Name: {name: name, in: path, required: true, schema: {type: string}}
+    ID: {name: id, in: path, required: true, schema: {type: integer, format: int64}}
+    Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+  responses:
+    Receipt:
+      description: Done. The status is 202 when a replica has yet to act on it.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [job]
+            properties:
+              job: {type: string}
+              id: {type: integer, format: int64, description: "The kick-off's ledger row, or the run being cancelled."}
+              repeat: {type: boolean, description: "The key had been seen, or the job was not paused."}
+    Failure:
+      description: >
+        400 for bad input, 401 with no good token, 403 for a viewer's action, 404 for an unknown job or run,
+        409 when there is nothing to cancel or the job file holds the job, 413 for a large body,
+        503 when the database cannot be reached.
+      content:
+        application/json:
+          schema: {type: object, required: [error], properties: {error: {type: string}}}
+  schemas:
+    Outcome: {type: string, enum: [ran, absorbed, paused, missed, pending]}
+    Job:
+      type: object
+      required: [name, kind, state, next_at, run]
+      properties:
+        name: {type: string}
+        description: {type: string}
+        kind: {type: string, enum: [command, http, sql, steps, func]}
+        state: {type: string, enum: [idle, waiting, running, paused]}
+        schedule: {type: array, items: {type: string}}
+        next_at: {type: string, format: date-time, nullable: true}
+        last_success_at: {type: string, format: date-time}
+        run: {$ref: "#/components/schemas/Run"}
+        pause:
+          type: object
+          required: [by_file]
+          properties:
+            by_file: {type: boolean}
+            reason: {type: string}
+            until: {type: string, format: date-time}
+    Entry:
+      type: object
+      required: [id, job, at, source, outcome, count, run]
+      properties:
+        id: {type: integer, format: int64}
+        job: {type: string}
+        at: {type: string, format: date-time}
+        source: {type: string, enum: [schedule, cli, http, sql, queue, after, follow_up, retry, reboot, always]}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        count: {type: integer, format: int64, description: Over 1 for a stretch of ticks decided together after an outage.}
+        last_at: {type: string, format: date-time, description: The last tick of such a stretch.}
+        key: {type: string}
+        for: {type: string, format: date-time}
+        decided_by: {type: string}
+        decided_at: {type: string, format: date-time}
+        run: {$ref: "#/components/schemas/Run"}
+    Run:
+      type: object
+      nullable: true
+      description: For a row, the run that it started or was absorbed by. For a job, the run in progress or else the latest.
+      required: [id, state, replica, token, attempts, exit_code, started_at, finished_at, absorbed]
+      properties:
+        id: {type: integer, format: int64}
+        state: {type: string, enum: [waiting, running, succeeded, failed, timed_out, cancelled, blocked, lost]}
+        replica: {type: string}
+        token: {type: integer, format: int64}
+        attempts: {type: integer}
+        exit_code: {type: integer, nullable: true}
+        started_at: {type: string, format: date-time}
+        finished_at: {type: string, format: date-time, nullable: true}
+        absorbed: {type: integer, format: int64}
+        error: {type: string}
+    Replica:
+      type: object
+      required: [name, last_seen, config]
+      properties:
+        name: {type: string}
+        last_seen: {type: string, format: date-time}
+        config: {type: string, description: The same on replicas whose jobs are.}
+        version: {type: string}
+        program: {type: string}
+        started_at: {type: string, format: date-time}
+        draining: {type: boolean}
+        live: {type: boolean}
+    Mutex:
+      type: object
+      required: [name, holder, waiters]
+      properties:
+        name: {type: string}
+        holder: {type: string, nullable: true}
+        token: {type: integer, format: int64}
+        since: {type: string, format: date-time}
+        waiters: {type: array, items: {type: string}}

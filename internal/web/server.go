@@ -1,0 +1,155 @@
+// Package web serves a replica's HTTP: metrics and probes to anyone, and the page
+// and the API to those with a token. All answers come from the database, so every
+// replica gives the same.
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	stdlog "log"
+	"net"
+	"net/http"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/net/netutil"
+
+	"github.com/singletond/singletond/internal/store"
+)
+
+// Limits on clients.
+const (
+	largestBody     = 64 << 10
+	largestHeader   = 32 << 10
+	mostConnections = 256 // so that clients cannot use up the files that runs need
+	headerTimeout   = 5 * time.Second
+	readTimeout     = 10 * time.Second
+	replyTimeout    = time.Minute
+)
+
+// Options set up a [Server].
+type Options struct {
+	Address, CertFile, KeyFile string
+	Database                   *store.Store
+	Metrics                    http.Handler
+	// Ready reports whether the replica reaches the database and has its jobs.
+	Ready   func() bool
+	Replica string
+	Log     zerolog.Logger
+}
+
+// Server is a replica's listener.
+type Server struct {
+	Options
+	listener net.Listener
+	server   *http.Server
+	serving  sync.WaitGroup
+}
+
+// Listen starts serving.
+func Listen(ctx context.Context, options Options) (*Server, error) {
+	s := &Server{Options: options}
+	s.server = &http.Server{
+		Handler: s.routes(), ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: replyTimeout,
+		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: largestHeader,
+		ErrorLog: stdlog.New(io.Discard, "", 0), // its complaints are about clients, and come at their will
+	}
+	certificates := &certificates{certFile: options.CertFile, keyFile: options.KeyFile}
+	if options.CertFile != "" {
+		if _, err := certificates.current(nil); err != nil {
+			return nil, fmt.Errorf("load the TLS certificate: %w", err)
+		}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", options.Address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("the address %s is already in use, perhaps by another replica: choose another with --listen, or --listen off", options.Address)
+	} else if err != nil {
+		return nil, err
+	}
+	if s.listener = netutil.LimitListener(listener, mostConnections); options.CertFile != "" {
+		s.listener = tls.NewListener(s.listener, &tls.Config{GetCertificate: certificates.current, MinVersion: tls.VersionTLS12})
+	}
+	s.serving.Go(func() {
+		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+			s.Log.Error().Err(err).Msg("the HTTP server has stopped")
+		}
+	})
+	return s, nil
+}
+
+// Addr is where it listens.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// Close gives requests in progress a moment to end.
+func (s *Server) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if s.server.Shutdown(ctx) != nil {
+		_ = s.server.Close()
+	}
+	s.serving.Wait()
+}
+
+func (s *Server) routes() http.Handler {
+	guarded := http.NewServeMux()
+	for pattern, answer := range s.apiRoutes() {
+		guarded.Handle(pattern, s.handle(answer))
+	}
+	for pattern, answer := range s.pageRoutes() {
+		guarded.Handle(pattern, s.handle(answer))
+	}
+
+	all := http.NewServeMux()
+	all.Handle("/", s.requireToken(guarded))
+	all.Handle("GET /metrics", s.Metrics)
+	all.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	all.HandleFunc("GET /readyz", s.readiness)
+	all.Handle("GET /signin", s.handle(s.showSignIn))
+	all.Handle("POST /signin", s.handle(s.signIn))
+	all.HandleFunc("POST /signout", signOut)
+
+	sameSite := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(all, largestBody))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cache-Control", "no-store")
+		sameSite.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) readiness(w http.ResponseWriter, _ *http.Request) {
+	if !s.Ready() {
+		http.Error(w, "the database cannot be reached", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
+}
+
+// certificates reads its files again each minute, so that a renewal needs no restart.
+type certificates struct {
+	certFile, keyFile string
+
+	mu     sync.Mutex
+	good   *tls.Certificate
+	loaded time.Time
+}
+
+func (c *certificates) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.loaded) > time.Minute {
+		pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+		if err == nil {
+			c.good, c.loaded = &pair, time.Now()
+		} else if c.good == nil {
+			return nil, err
+		}
+	}
+	return c.good, nil
+}
