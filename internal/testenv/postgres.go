@@ -114,7 +114,7 @@ func (p *Postgres) URL() string {
 	return fmt.Sprintf("postgres://postgres:%s@%s/postgres?sslmode=disable", Password, Address(p.Port))
 }
 
-var sharedServer shared[string]
+var sharedServer Shared[string]
 
 // Database is the URL of a new, empty database: on the server that
 // SINGLETOND_TEST_DATABASE names, or else on one that the package's tests share.
@@ -123,7 +123,7 @@ func Database(t T) string {
 	server := os.Getenv("SINGLETOND_TEST_DATABASE")
 	name := "singletond_test_" + strings.ToLower(rand.Text())
 	if server == "" {
-		server = sharedServer.get(t, func(t T) string { return StartPostgres(t, "fsync=off").URL() })
+		server = sharedServer.Get(t, func(t T) string { return StartPostgres(t, "fsync=off").URL() })
 	} else {
 		t.Cleanup(func() { Exec(t, server, "DROP DATABASE "+name+" WITH (FORCE)") })
 	}

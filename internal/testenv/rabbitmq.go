@@ -65,12 +65,12 @@ func (b *Broker) URL() string {
 	return fmt.Sprintf("amqp://singletond:%s@%s/", Password, Address(b.port))
 }
 
-var sharedBroker shared[string]
+var sharedBroker Shared[string]
 
 // BrokerURL is the address of a node that the package's tests share.
 func BrokerURL(t T) string {
 	t.Helper()
-	return sharedBroker.get(t, func(t T) string { return StartBroker(t).URL() })
+	return sharedBroker.Get(t, func(t T) string { return StartBroker(t).URL() })
 }
 
 // Channel opens a channel that lasts as long as the test.

@@ -91,13 +91,14 @@ func (w whole) TempDir() string {
 	return dir
 }
 
-// shared is a value that the first test to need it makes for all.
-type shared[V any] struct {
+// Shared is a value that the first test to need it makes for all.
+type Shared[V any] struct {
 	mu    sync.Mutex
 	value *V
 }
 
-func (s *shared[V]) get(t T, create func(T) V) V {
+// Get returns the value, which lasts until the tests have ended.
+func (s *Shared[V]) Get(t T, create func(T) V) V {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.value == nil {
