@@ -1,0 +1,291 @@
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/singletond/singletond/internal/testenv"
+	"github.com/singletond/singletond/lease"
+	"github.com/singletond/singletond/lease/queue"
+)
+
+// stick is one mutex on one back end. Contenders for a row or a queue each get a
+// coordination database of their own, so that the back end alone keeps them apart.
+type stick struct {
+	t           *testing.T
+	mutex       lease.Mutex
+	declaration string
+	database    func() string
+	// restart crashes the stick's server and starts it again.
+	restart func()
+}
+
+func leaseStick(t *testing.T, database string) stick {
+	return stick{t: t, mutex: lease.Mutex{Name: "stick"}, declaration: "{}", database: func() string { return database }}
+}
+
+func rowStick(t *testing.T, database string) stick {
+	return stick{
+		t: t, mutex: lease.Mutex{Name: "stick", Backend: lease.Row{Database: database}},
+		declaration: fmt.Sprintf("{backend: row, database: %q}", database), database: func() string { return testenv.SQLite(t) },
+	}
+}
+
+func queueStick(t *testing.T, broker string) stick {
+	backend := queue.Backend{URL: broker, Queue: rand.Text()}
+	return stick{
+		t: t, mutex: lease.Mutex{Name: "stick", Backend: backend},
+		declaration: fmt.Sprintf("{backend: queue, url: %q, queue: %s}", broker, backend.Queue), database: func() string { return testenv.SQLite(t) },
+	}
+}
+
+func eachStick(t *testing.T, test func(*testing.T, stick)) {
+	t.Helper()
+	for name, fresh := range map[string]func(*testing.T) stick{
+		"lease":           func(t *testing.T) stick { return leaseStick(t, testenv.Database(t)) },
+		"lease on sqlite": func(t *testing.T) stick { return leaseStick(t, testenv.SQLite(t)) },
+		"row":             func(t *testing.T) stick { return rowStick(t, testenv.Database(t)) },
+		"queue":           func(t *testing.T) stick { return queueStick(t, testenv.BrokerURL(t)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, fresh(t))
+		})
+	}
+}
+
+func (s stick) cluster() *cluster { return newCluster(s.t, "", "mutexes: {stick: "+s.declaration+"}") }
+
+// lock starts `singletond lock` on a script.
+func (s stick) lock(c *cluster, script string, flags ...string) *testenv.Process {
+	return testenv.Start(s.t, c.command(slices.Concat([]string{"lock", "--database", s.database()}, flags, []string{"stick", "--", "sh", "-c", script})...))
+}
+
+func (s stick) client(ttl time.Duration) *lease.Client {
+	client, err := lease.Open(s.database(), lease.Options{TTL: ttl})
+	testenv.Must(s.t, err)
+	s.t.Cleanup(client.Close)
+	return client
+}
+
+func TestTwelveFirstUsersRaceToTwelve(t *testing.T) {
+	t.Parallel()
+	eachStick(t, func(t *testing.T, s stick) {
+		c := s.cluster()
+		c.write("counter", "0\n")
+		var racers []*testenv.Process
+		for range 12 {
+			racers = append(racers, s.lock(c, `n=$(cat counter); sleep 0.05; echo $((n + 1)) > counter`))
+		}
+		for _, racer := range racers {
+			equal(t, "the exit status", racer.Wait(), 0)
+		}
+		equal(t, "the counter", c.lines("counter")[0], "12")
+	})
+}
+
+func TestTheStickComesBackFromAKilledOrFrozenHolder(t *testing.T) {
+	t.Parallel()
+	for name, failure := range map[string]struct {
+		signal syscall.Signal
+		term   string
+	}{"killed": {syscall.SIGKILL, "1h"}, "frozen": {syscall.SIGSTOP, "4s"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			eachStick(t, func(t *testing.T, s stick) {
+				c := s.cluster()
+				holder := s.lock(c, "exec 9>>lock; flock 9"+pipeline, "--lease-ttl", failure.term)
+				pids := c.awaitPipeline()
+				equal(t, "one try at a held stick", s.lock(c, "true", "-n", "-E", "9").Wait(), 9)
+				// A server frees a killed holder's row or message before its guard has acted.
+				look := "flock -n lock true"
+				if s.mutex.Backend != nil && failure.signal == syscall.SIGKILL {
+					look = "flock lock true"
+				}
+				next := s.lock(c, look)
+				holder.Signal(failure.signal)
+				equal(t, "the next holder's exit status", next.Wait(), 0)
+				testenv.Eventually(t, "the work has gone", func() bool { return !slices.ContainsFunc(pids, testenv.Alive) })
+				if holder.Signal(syscall.SIGCONT); failure.signal == syscall.SIGSTOP {
+					equal(t, "the exit status of the holder that woke", holder.Wait(), 75)
+				}
+			})
+		})
+	}
+}
+
+func TestHundredsOfHandOvers(t *testing.T) {
+	t.Parallel()
+	eachStick(t, func(t *testing.T, s stick) {
+		var holders, highest atomic.Int64
+		var contenders sync.WaitGroup
+		_, tokensArePrivate := s.mutex.Backend.(lease.Row)
+		for range 4 {
+			client := s.client(0)
+			contenders.Go(func() {
+				for range 50 {
+					held, err := client.Acquire(t.Context(), s.mutex, time.Minute)
+					if err != nil {
+						t.Error(err)
+						return
+					}
+					equal(t, "holders", holders.Add(1), 1)
+					if before := highest.Swap(held.Token()); before >= held.Token() && !tokensArePrivate {
+						t.Errorf("the token %d came after %d", held.Token(), before)
+					}
+					time.Sleep(time.Millisecond)
+					holders.Add(-1)
+					equal(t, "the release", held.Release(), nil)
+				}
+			})
+		}
+		contenders.Wait()
+	})
+}
+
+// The test broker takes back a message that goes unacknowledged for two seconds.
+func TestAHoldOutlastsItsTermAndTheBrokersTimeout(t *testing.T) {
+	t.Parallel()
+	eachStick(t, func(t *testing.T, s stick) {
+		held, err := s.client(4*time.Second).Acquire(t.Context(), s.mutex, lease.Forever)
+		testenv.Must(t, err)
+		_, err = s.client(0).Acquire(t.Context(), s.mutex, 9*time.Second)
+		equal(t, "another's wait ends in ErrHeld", errors.Is(err, lease.ErrHeld), true)
+		equal(t, "the hold", context.Cause(held.Context()), nil)
+		equal(t, "the release", held.Release(), nil)
+	})
+}
+
+func TestAServerRestartLeavesOneHolder(t *testing.T) {
+	t.Parallel()
+	onPostgres := func(kind func(*testing.T, string) stick) func(*testing.T) stick {
+		return func(t *testing.T) stick {
+			server := testenv.StartPostgres(t)
+			s := kind(t, server.URL())
+			s.restart = func() { server.Crash(); server.Start() }
+			return s
+		}
+	}
+	for name, fresh := range map[string]func(*testing.T) stick{
+		"lease": onPostgres(leaseStick), "row": onPostgres(rowStick),
+		"queue": func(t *testing.T) stick {
+			broker := testenv.StartBroker(t)
+			s := queueStick(t, broker.URL())
+			s.restart = func() { broker.Crash(); broker.Start() }
+			return s
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := fresh(t)
+			held, err := s.client(0).Acquire(t.Context(), s.mutex, lease.Forever)
+			testenv.Must(t, err)
+			s.restart()
+			other := s.client(0)
+			if s.mutex.Backend == nil {
+				_, err := other.Acquire(t.Context(), s.mutex, time.Second)
+				equal(t, "a lease is still held", errors.Is(err, lease.ErrHeld), true)
+				equal(t, "the hold", context.Cause(held.Context()), nil)
+			} else {
+				equal(t, "the hold", context.Cause(held.Context()), lease.ErrLost)
+			}
+			_ = held.Release() // its first connection may be one that the crash broke
+			next, err := other.Acquire(t.Context(), s.mutex, 3*time.Minute)
+			testenv.Must(t, err)
+			equal(t, "the token grew", next.Token() > held.Token() || name == "row", true)
+			equal(t, "the release", next.Release(), nil)
+		})
+	}
+}
+
+func TestPsqlAndARowMutexExcludeEachOther(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, testenv.Database(t), `
+mutexes:
+  ledger: {backend: row}
+  account: {backend: row, query: "SELECT 1 FROM accounts WHERE id = 7 FOR UPDATE NOWAIT"}`)
+	const query = `SELECT 1 FROM singletond.sticks WHERE name = 'ledger' FOR UPDATE NOWAIT`
+	c.refuses(1, []string{"lock", "ledger", "--", "psql", "-X", c.database, "-c", query}, "could not obtain lock on row")
+
+	psql := c.command()
+	psql.Path, psql.Args = "/bin/sh", []string{"sh", "-c", `exec psql -X "$0" -c BEGIN -c "$1" -c '\! echo >> held; ` + untilReleased + `' -c COMMIT`, c.database, query}
+	application := testenv.Start(t, psql)
+	c.awaitLines("held", 1)
+	c.refuses(9, []string{"lock", "-w", "0.3", "-E", "9", "ledger", "--", "true"})
+	c.release()
+	equal(t, "psql's exit status", application.Wait(), 0)
+	c.run("lock", "-n", "ledger", "--", "true")
+
+	testenv.Exec(t, c.database, `CREATE TABLE accounts (id integer)`)
+	c.refuses(75, []string{"lock", "account", "--", "true"}, "no row")
+}
+
+func TestJobsDueTogetherTakeTheirMutexesInTurn(t *testing.T) {
+	t.Parallel()
+	file := fmt.Sprintf(`
+max_runs: 1
+mutexes:
+  row: {backend: row}
+  queue: {backend: queue, url: %q, queue: %s}
+x-work: &work
+  after: go
+  command: flock -n lock sh -c 'echo $SINGLETOND_MUTEX_TOKENS >> tokens; sleep 0.1'
+jobs:
+  go: {command: "true"}
+`, testenv.BrokerURL(t), rand.Text())
+	orders := []string{"lease, row, queue", "queue, row, lease", "row, lease, queue", "queue, lease, row", "lease, queue, row"}
+	for i, order := range orders {
+		file += fmt.Sprintf("  job-%d: {<<: *work, mutex: [%s]}\n", i, order)
+	}
+	c := newCluster(t, testenv.Database(t), file)
+	c.startAll("a", "b")
+	c.run("trigger", "go")
+	for i := range orders {
+		c.awaitRun(fmt.Sprint("job-", i), "succeeded")
+	}
+	var last [3]int
+	for _, line := range c.lines("tokens") {
+		var tokens [3]int
+		_, err := fmt.Sscanf(line, "lease=%d queue=%d row=%d", &tokens[0], &tokens[1], &tokens[2])
+		testenv.Must(t, err)
+		equal(t, "every token grew in "+line, tokens[0] > last[0] && tokens[1] > last[1] && tokens[2] > last[2], true)
+		last = tokens
+	}
+}
+
+func TestWaitersAreShownServedInOrderAndCanGiveUp(t *testing.T) {
+	t.Parallel()
+	testenv.EachStore(t, func(t *testing.T, database string) {
+		c := newCluster(t, database, `
+defaults: {mutex: ledger}
+jobs:
+  holder: {command: "`+untilReleased+`"}
+  first: {command: "echo first >> order"}
+  second: {command: "echo second >> order"}
+  hasty: {command: "echo hasty >> order", mutex_wait: 200ms}`)
+		c.start("a")
+		c.run("trigger", "holder")
+		c.awaitRun("holder", "running")
+		for i, job := range []string{"first", "second"} {
+			c.run("trigger", job)
+			testenv.Eventually(t, job+" waits", func() bool { return len(c.status().Mutexes[0].Waiters) > i })
+		}
+		mutex := c.status().Mutexes[0]
+		contains(t, *mutex.Holder, "holder")
+		contains(t, mutex.Waiters[0], "first")
+		c.run("trigger", "first")
+		equal(t, "the run that absorbed a tick", c.awaitOutcome("first", "absorbed", 1)[0].Run.State, "waiting")
+		c.refuses(1, []string{"trigger", "hasty", "--wait"}, "blocked")
+		c.release()
+		equal(t, "the order", strings.Join(c.awaitLines("order", 2), " "), "first second")
+	})
+}
