@@ -18,8 +18,10 @@ import (
 type cluster struct {
 	t                     *testing.T
 	binary, dir, database string
-	env                   []string
-	replicas              []*replica
+	// replicaBinary, if set, is run by the replicas in place of binary.
+	replicaBinary string
+	env           []string
+	replicas      []*replica
 }
 
 func newCluster(t *testing.T, database, jobFile string) *cluster {

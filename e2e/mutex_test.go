@@ -180,7 +180,11 @@ func TestAServerRestartLeavesOneHolder(t *testing.T) {
 		"queue": func(t *testing.T) stick {
 			broker := testenv.StartBroker(t)
 			s := queueStick(t, broker.URL())
-			s.restart = func() { broker.Crash(); broker.Start() }
+			s.restart = func() {
+				time.Sleep(3 * time.Second) // RabbitMQ 3.10 cannot recover a quorum queue made just before a crash
+				broker.Crash()
+				broker.Start()
+			}
 			return s
 		},
 	} {
@@ -198,8 +202,8 @@ func TestAServerRestartLeavesOneHolder(t *testing.T) {
 			} else {
 				equal(t, "the hold", context.Cause(held.Context()), lease.ErrLost)
 			}
-			_ = held.Release() // its first connection may be one that the crash broke
-			next, err := other.Acquire(t.Context(), s.mutex, 3*time.Minute)
+			_ = held.Release() // ErrLost, but for a lease
+			next, err := other.Acquire(t.Context(), s.mutex, time.Minute)
 			testenv.Must(t, err)
 			equal(t, "the token grew", next.Token() > held.Token() || name == "row", true)
 			equal(t, "the release", next.Release(), nil)

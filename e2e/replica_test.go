@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,9 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
-	"github.com/singletond/singletond/internal/store"
+	"github.com/singletond/singletond/e2e/checker"
 	"github.com/singletond/singletond/internal/testenv"
 )
 
@@ -27,7 +27,9 @@ type replica struct {
 func (c *cluster) launch(name string, flags ...string) *replica {
 	c.t.Helper()
 	r := &replica{t: c.t, name: name, address: testenv.Address(testenv.FreePort(c.t))}
-	r.Process = testenv.Start(c.t, c.command(append([]string{"run", "--replica", name, "--listen", r.address}, flags...)...))
+	cmd := c.command(append([]string{"run", "--replica", name, "--listen", r.address}, flags...)...)
+	cmd.Path = cmp.Or(c.replicaBinary, cmd.Path)
+	r.Process = testenv.Start(c.t, cmd)
 	c.t.Cleanup(r.killWithWork)
 	c.replicas = append(c.replicas, r)
 	return r
@@ -98,21 +100,11 @@ func (r *replica) guard() int {
 	return 0
 }
 
-type logLine struct {
-	Message string        `json:"message"`
-	Replica string        `json:"replica"`
-	Job     string        `json:"job"`
-	Tick    time.Time     `json:"tick"`
-	Source  store.Source  `json:"source"`
-	Outcome store.Outcome `json:"outcome"`
-	RunID   int64         `json:"run_id"`
-}
-
 // tickLines are what all the replicas have logged of ticks.
-func (c *cluster) tickLines() (lines []logLine) {
+func (c *cluster) tickLines() (lines []checker.Logged) {
 	for _, r := range c.replicas {
 		for text := range strings.Lines(r.Output()) {
-			var line logLine
+			var line checker.Logged
 			if json.Unmarshal([]byte(text), &line) == nil && line.Outcome != "" {
 				lines = append(lines, line)
 			}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/singletond/singletond/e2e/checker"
 	"github.com/singletond/singletond/internal/store"
 	"github.com/singletond/singletond/internal/testenv"
 )
@@ -108,7 +109,7 @@ func checkMonthEnd(t *testing.T, c *cluster, names ...string) {
 		}
 		equal(t, fmt.Sprint("tick ", i), e.Outcome, want)
 		equal(t, "its time", e.At, ledger[0].At.Add(time.Duration(i)*time.Second))
-		lines := slices.DeleteFunc(slices.Clone(logged), func(l logLine) bool { return !l.Tick.Equal(e.At) })
+		lines := slices.DeleteFunc(slices.Clone(logged), func(l checker.Logged) bool { return !l.Tick.Equal(e.At) })
 		if len(lines) != 1 || lines[0].Outcome != want || lines[0].RunID != e.Run.ID {
 			t.Errorf("tick %d is logged as %+v", i, lines)
 		}

@@ -72,12 +72,9 @@ func (l *Link) Drop() {
 	}
 }
 
-// LoseReply lets the next request with a text in it take effect, and hangs up on
-// its sender. The channel is closed when that has happened.
-func (l *Link) LoseReply(text string) <-chan struct{} { return l.DelayRequest(text, 0) }
-
 // DelayRequest hangs up on the sender of the next request with a text in it, and
-// delivers the request later. The channel is closed when it has been answered.
+// delivers the request later: with no delay, only its reply is lost. The channel is
+// closed when it has been answered.
 func (l *Link) DelayRequest(text string, late time.Duration) <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -140,4 +137,11 @@ func (l *Link) copy(to, from net.Conn, requests bool) (*trap, []byte) {
 			return nil, nil
 		}
 	}
+}
+
+// Disarm withdraws a trap that no request has sprung.
+func (l *Link) Disarm() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.trap = nil
 }

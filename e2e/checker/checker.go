@@ -1,0 +1,90 @@
+// Package checker holds what a cluster did against singletond's promises.
+package checker
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/singletond/singletond/internal/store"
+)
+
+// History is all that is known of a cluster that has been healed and stopped.
+type History struct {
+	// Ledger is oldest first.
+	Ledger []store.Entry
+	// Starts is the witness, in the order in which the jobs wrote it.
+	Starts []Start
+	Logged []Logged
+	// EverySecond names the jobs that had a tick each second from Began to Healed.
+	EverySecond   []string
+	Began, Healed time.Time
+	// Accepted has the keys of the kick-offs that the cluster said it had taken.
+	Accepted []string
+	// Effects has the run of each row that ExactlyOnce, a sql job, has inserted.
+	ExactlyOnce string
+	Effects     []int64
+}
+
+// Start is what a job wrote down as it began, with no help from the product.
+type Start struct {
+	Job          string
+	Tick         time.Time
+	RunID, Token int64
+	// Mutex is the one that the job holds, if any.
+	Mutex      string
+	MutexToken int64
+	// Overlap is set if the kernel lock of the job or its mutex was taken.
+	Overlap bool
+}
+
+// Logged is a replica's line about a tick.
+type Logged struct {
+	Replica string        `json:"replica"`
+	Job     string        `json:"job"`
+	Tick    time.Time     `json:"tick"`
+	Source  store.Source  `json:"source"`
+	Outcome store.Outcome `json:"outcome"`
+	RunID   int64         `json:"run_id"`
+}
+
+// Promise is one of the product's promises.
+type Promise string
+
+// The promises.
+const (
+	OneAtATime    Promise = "one at a time"
+	OnceATick     Promise = "once a tick"
+	AccountedFor  Promise = "every tick accounted for"
+	NeverQueued   Promise = "absorbed, never queued"
+	NoStuckLock   Promise = "no stuck lock"
+	NoStaleHolder Promise = "no stale holder"
+	ExactlyOnce   Promise = "sql takes effect exactly once"
+)
+
+// Broken says how each promise was broken. It is empty if all were kept.
+type Broken map[Promise][]string
+
+func (b Broken) note(promise Promise, format string, args ...any) {
+	b[promise] = append(b[promise], fmt.Sprintf(format, args...))
+}
+
+// Check finds the promises that a history breaks.
+func Check(h History) Broken {
+	broken, byJob := Broken{}, map[string][]store.Entry{}
+	for _, e := range h.Ledger {
+		byJob[e.Job] = append(byJob[e.Job], e)
+	}
+	for _, job := range slices.Sorted(maps.Keys(byJob)) {
+		broken.checkRuns(byJob[job], h.Healed)
+	}
+	for _, job := range h.EverySecond {
+		broken.checkTicks(job, byJob[job], h.Began, h.Healed)
+	}
+	broken.checkStarts(h)
+	broken.checkKickoffs(h)
+	broken.checkLogs(h)
+	broken.checkEffects(byJob[h.ExactlyOnce], h.Effects)
+	return broken
+}
