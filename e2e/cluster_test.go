@@ -60,6 +60,13 @@ func (c *cluster) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// shell is a script with the same folder and environment as a command.
+func (c *cluster) shell(script string, args ...string) *exec.Cmd {
+	cmd := c.command()
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", script, "sh"}, args...)
+	return cmd
+}
+
 type result struct {
 	status         int
 	stdout, stderr string

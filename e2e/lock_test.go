@@ -38,8 +38,7 @@ func TestLockPassesStreamsSignalsAndStatusThrough(t *testing.T) {
 // onTerminal starts a script whose terminal the test types into and reads.
 func (c *cluster) onTerminal(script string) (keyboard *os.File, screen func() string) {
 	c.t.Helper()
-	cmd := c.command()
-	cmd.Path, cmd.Args = "/bin/sh", []string{"sh", "-c", script}
+	cmd := c.shell(script)
 	keyboard, err := pty.Start(cmd)
 	testenv.Must(c.t, err)
 	copied, err := os.Create(c.path("screen"))

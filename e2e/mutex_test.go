@@ -220,9 +220,7 @@ mutexes:
 	const query = `SELECT 1 FROM singletond.sticks WHERE name = 'ledger' FOR UPDATE NOWAIT`
 	c.refuses(1, []string{"lock", "ledger", "--", "psql", "-X", c.database, "-c", query}, "could not obtain lock on row")
 
-	psql := c.command()
-	psql.Path, psql.Args = "/bin/sh", []string{"sh", "-c", `exec psql -X "$0" -c BEGIN -c "$1" -c '\! echo >> held; ` + untilReleased + `' -c COMMIT`, c.database, query}
-	application := testenv.Start(t, psql)
+	application := testenv.Start(t, c.shell(`exec psql -X "$SINGLETOND_DATABASE" -c BEGIN -c "$1" -c '\! echo >> held; `+untilReleased+`' -c COMMIT`, query))
 	c.awaitLines("held", 1)
 	c.refuses(9, []string{"lock", "-w", "0.3", "-E", "9", "ledger", "--", "true"})
 	c.release()

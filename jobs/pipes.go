@@ -81,7 +81,7 @@ func copyOutput(to io.Writer, from *os.File) {
 	}
 	_ = raw.Control(func(fd uintptr) {
 		for left := mostInPipe; left > 0; {
-			n, _ := syscall.Read(int(fd), buffer) //nolint:gosec // a descriptor is small
+			n, _ := syscall.Read(int(fd), buffer)
 			if n <= 0 {
 				return
 			}

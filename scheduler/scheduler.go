@@ -76,7 +76,7 @@ func (o Options) withDefaults() (Options, error) {
 func runsThatFit() int {
 	files := syscall.Rlimit{Cur: 1024}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // on failure, the usual limit stands
-	return max(int(min(files.Cur, 1<<20))/4-32, 1)
+	return max(int(min(files.Cur, 1<<20))/4-32, 1)       //nolint:gosec // capped
 }
 
 // Scheduler is one replica.

@@ -94,7 +94,7 @@ func ledgerTable() (row func(store.Entry), finish func() error) {
 func ledgerJSON() (row func(store.Entry), finish func() error) {
 	out, opening := bufio.NewWriter(os.Stdout), "[\n"
 	return func(e store.Entry) {
-			encoded, _ := json.Marshal(e) //nolint:errchkjson // times from the database are in range
+			encoded, _ := json.Marshal(e) // times from the database are in range
 			_, _ = fmt.Fprintf(out, "%s%s", opening, encoded)
 			opening = ",\n"
 		}, func() error {

@@ -12,7 +12,7 @@ import (
 	"github.com/singletond/singletond/scheduler"
 )
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) } //nolint:gosec // a descriptor is small
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 func newLogger(s config.Settings) zerolog.Logger {
 	zerolog.TimeFieldFormat = time.RFC3339Nano

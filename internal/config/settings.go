@@ -202,12 +202,12 @@ func (l *loader) origin(s setting) string {
 
 func (l *loader) applyWritten(s setting, written value) {
 	t := written.address(func(text string) error { return s.set(&l.Settings, text) })
-	switch {
-	case s.key == "database":
+	switch s.key {
+	case "database":
 		l.Settings.Database = anchored(t.filled, filepath.Dir(written.file.name))
-	case s.key == "tls.cert_file":
+	case "tls.cert_file":
 		l.Settings.CertFile = written.file.beside(t.filled)
-	case s.key == "tls.key_file":
+	case "tls.key_file":
 		l.Settings.KeyFile = written.file.beside(t.filled)
 	}
 }

@@ -116,7 +116,7 @@ func launch() (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	theirs := os.NewFile(uintptr(ends[1]), "guard socket") //nolint:gosec // not negative
+	theirs := os.NewFile(uintptr(ends[1]), "guard socket")
 	defer func() { _ = theirs.Close() }()
 	l := &link{gone: make(chan struct{}), groups: map[uint64]*watched{}}
 	if l.wire, err = newWire(ends[0]); err != nil {
@@ -173,7 +173,8 @@ func (l *link) listen() {
 		if g := l.groups[r.Group]; g != nil {
 			if r.Kind == started {
 				g.leader.Store(int64(r.Pid))
-			} else if r.Kind == ended {
+			}
+			if r.Kind == ended {
 				delete(l.groups, r.Group)
 			}
 			g.reports <- r

@@ -98,8 +98,8 @@ type wire struct {
 
 // newWire takes over a socket.
 func newWire(fd int) (*wire, error) {
-	file := os.NewFile(uintptr(fd), "guard socket") //nolint:gosec // a descriptor is not negative
-	defer func() { _ = file.Close() }()             // the connection has its own copy
+	file := os.NewFile(uintptr(fd), "guard socket")
+	defer func() { _ = file.Close() }() // the connection has its own copy
 	conn, err := net.FileConn(file)
 	unix, ok := conn.(*net.UnixConn)
 	if !ok {

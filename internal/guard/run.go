@@ -51,7 +51,7 @@ func Run(ctx context.Context, c Command) (syscall.WaitStatus, error) {
 	})()
 	<-moved
 	l.tell(&request{Kind: startGroup, Group: id, Process: &c.Process, Deadline: tether.Instant(deadline.Load())},
-		int(c.Files[0].Fd()), int(c.Files[1].Fd()), int(c.Files[2].Fd())) //nolint:gosec // descriptors are small
+		int(c.Files[0].Fd()), int(c.Files[1].Fd()), int(c.Files[2].Fd()))
 
 	// Once the command is to stop, the program also kills it itself when its time is
 	// up, in case the guard is frozen.

@@ -89,7 +89,7 @@ func fork(p *Process, files [filesPerStart]int) (int, error) {
 	dieWithParent(attributes)
 	return syscall.ForkExec(p.Path, p.Args, &syscall.ProcAttr{
 		Dir: p.Dir, Env: p.Env, Sys: attributes,
-		Files: []uintptr{uintptr(files[0]), uintptr(files[1]), uintptr(files[2])}, //nolint:gosec // not negative
+		Files: []uintptr{uintptr(files[0]), uintptr(files[1]), uintptr(files[2])},
 	})
 }
 

@@ -115,7 +115,7 @@ func parseField(name string, field cron.ParseOption, text string) (uint64, error
 		return 0, badField(name, text)
 	}
 	const starBit = 1 << 63
-	switch field { //nolint:exhaustive // weekdays are read as minutes, to allow 7
+	switch field { // weekdays are read as minutes, to allow 7
 	case cron.Second:
 		return spec.Second &^ starBit, nil
 	case cron.Minute:

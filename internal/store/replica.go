@@ -17,8 +17,8 @@ import (
 // NewHolder draws a process's identity.
 func NewHolder() Holder {
 	var random [8]byte
-	_, _ = rand.Read(random[:]) // never fails
-	return Holder(binary.BigEndian.Uint64(random[:])>>1 | 1)
+	_, _ = rand.Read(random[:])                              // never fails
+	return Holder(binary.BigEndian.Uint64(random[:])>>1 | 1) //nolint:gosec // 63 bits
 }
 
 // Program tells this program from others that share the database.

@@ -172,7 +172,7 @@ func (s *Server) output(w http.ResponseWriter, r *http.Request) error {
 	text, err := s.outputOf(r, entry)
 	if err == nil {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		_, _ = io.WriteString(w, text)
+		_, _ = io.WriteString(w, text) //nolint:gosec // sent as plain text
 	}
 	return err
 }

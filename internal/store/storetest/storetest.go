@@ -155,7 +155,7 @@ func (c *client) look(job string) store.Ask {
 
 func (c *client) request(capacity int, asks ...store.Ask) store.Claim {
 	c.claims++
-	return store.Claim{Holder: c.Holder, Replica: c.Identity.Name, Number: c.claims, Capacity: capacity, Asks: asks}
+	return store.Claim{Holder: c.Holder, Replica: c.Name, Number: c.claims, Capacity: capacity, Asks: asks}
 }
 
 func (c *client) claim(capacity int, asks ...store.Ask) store.Verdicts {

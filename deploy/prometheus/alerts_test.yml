@@ -1,0 +1,101 @@
+# promtool test rules alerts_test.yml
+# Each case lists all the alerts that fire at a time.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: a month end pages nobody, the first or a longer one
+    interval: 1m
+    input_series:
+      - &up {series: 'singletond_build_info{instance="a"}', values: 1x600}
+      - {series: 'singletond_database_up{instance="a"}', values: 1x600}
+      - {series: 'singletond_config_last_reload_successful{instance="a"}', values: 1x600}
+      - {series: 'singletond_configs_differ{instance="a"}', values: 0x600}
+      - {series: 'singletond_job_running{job_name="first"}', values: 1x240 0x360}
+      - {series: 'singletond_job_run_seconds{job_name="first"}', values: 0+60x240 60x360}
+      - {series: 'singletond_job_longest_success_seconds{job_name="first"}', values: 60x240 14400x360}
+      - {series: 'singletond_job_skipped_ticks{job_name="first",outcome="absorbed"}', values: 0x14 16x586}
+      - {series: 'singletond_job_running{job_name="longer"}', values: 1x450 0x150}
+      - {series: 'singletond_job_run_seconds{job_name="longer"}', values: 0+60x450 60x150}
+      - {series: 'singletond_job_longest_success_seconds{job_name="longer"}', values: 14400x600}
+    promql_expr_test:
+      - {eval_time: 10h, expr: 'max_over_time(ALERTS[10h])', exp_samples: []}
+
+  - name: overrunning
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'singletond_job_running{job_name="stuck"}', values: 1x600}
+      - {series: 'singletond_job_run_seconds{job_name="stuck"}', values: 0+60x600}
+      - {series: 'singletond_job_longest_success_seconds{job_name="stuck"}', values: 14400x600}
+      - {series: 'singletond_job_running{job_name="new"}', values: 1x400 0x200}
+      - {series: 'singletond_job_run_seconds{job_name="new"}', values: 0+60x400 24000x200}
+      - {series: 'singletond_job_running{job_name="service"}', values: 1x600}
+      - {series: 'singletond_job_run_seconds{job_name="service"}', values: 0+60x600}
+      - {series: 'singletond_job_always{job_name="service"}', values: 1x600}
+    promql_expr_test:
+      - {eval_time: 6h, expr: &firing 'max without (alertstate, severity) (ALERTS{alertstate="firing"})', exp_samples: []}
+      - {eval_time: 6h2m, expr: *firing, exp_samples: [{labels: '{alertname="SingletondJobOverrunning",job_name="new"}', value: 1}]}
+      - {eval_time: 8h2m, expr: *firing, exp_samples: [{labels: '{alertname="SingletondJobOverrunning",job_name="stuck"}', value: 1}]}
+
+  - name: a monthly job stays failing through a restart; one bad minute is quiet
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'singletond_job_failing{instance="a",job_name="monthly",state="failed"}', values: 1x30 stale}
+      - {series: 'singletond_job_failing{instance="b",job_name="monthly",state="failed"}', values: _x31 1x500}
+      - {series: 'singletond_job_failing{instance="a",job_name="minutely",state="timed_out"}', values: 1 1 stale}
+    promql_expr_test:
+      - {eval_time: 2m, expr: *firing, exp_samples: []}
+      - {eval_time: 6m, expr: *firing, exp_samples: &failing [{labels: '{alertname="SingletondJobFailing",job_name="monthly"}', value: 1}]}
+      - {eval_time: 32m, expr: *firing, exp_samples: *failing}
+      - {eval_time: 8h, expr: *firing, exp_samples: *failing}
+
+  - name: overdue
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'singletond_job_overdue_seconds{job_name="monthly"}', values: 0+60x10 stale}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing, exp_samples: []}
+      - {eval_time: 6m, expr: *firing, exp_samples: [{labels: '{alertname="SingletondJobOverdue",job_name="monthly"}', value: 1}]}
+      - {eval_time: 12m, expr: *firing, exp_samples: []}
+
+  - name: missed and lost last until the next success
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'singletond_job_last_missed_timestamp_seconds{job_name="minutely"}', values: _x60 3600x500}
+      - {series: 'singletond_job_last_success_timestamp_seconds{job_name="minutely"}', values: 0+60x600}
+      - {series: 'singletond_job_last_missed_timestamp_seconds{job_name="monthly"}', values: _x60 3600x500}
+      - {series: 'singletond_job_last_lost_timestamp_seconds{job_name="monthly"}', values: _x60 3600x500}
+      - {series: 'singletond_job_last_success_timestamp_seconds{job_name="monthly"}', values: 0x400 24000x200}
+      - {series: 'singletond_job_last_lost_timestamp_seconds{job_name="service"}', values: _x60 3600x500}
+      - {series: 'singletond_job_last_success_timestamp_seconds{job_name="service"}', values: 0x600}
+      - {series: 'singletond_job_always{job_name="service"}', values: 1x600}
+    promql_expr_test:
+      - {eval_time: 59m, expr: *firing, exp_samples: []}
+      - eval_time: 65m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="SingletondTicksMissed",job_name="minutely"}', value: 1}
+          - &missed {labels: '{alertname="SingletondTicksMissed",job_name="monthly"}', value: 1}
+          - &lost {labels: '{alertname="SingletondRunLost",job_name="monthly"}', value: 1}
+      - {eval_time: 6h, expr: *firing, exp_samples: [*missed, *lost]}
+      - {eval_time: 7h, expr: *firing, exp_samples: []}
+
+  - name: a blip or a rolling deploy is quiet; a lasting fault is not
+    interval: 1m
+    input_series:
+      - {series: 'singletond_build_info{instance="a"}', values: 1 stale 1x60 stale}
+      - {series: 'singletond_database_up{instance="a"}', values: 1 0 1x20 0x40 stale}
+      - {series: 'singletond_config_last_reload_successful{instance="a"}', values: 0 0 1x20 0x40 stale}
+      - {series: 'singletond_configs_differ{instance="a"}', values: 1x10 0x11 1x40 stale}
+    promql_expr_test:
+      - {eval_time: 20m, expr: 'max_over_time(ALERTS{alertstate="firing"}[20m])', exp_samples: []}
+      - eval_time: 1h
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="SingletondDatabaseDown",instance="a"}', value: 1}
+          - {labels: '{alertname="SingletondReloadFailed",instance="a"}', value: 1}
+          - {labels: '{alertname="SingletondConfigsDiffer"}', value: 1}
+      - {eval_time: 70m, expr: *firing, exp_samples: [{labels: '{alertname="SingletondNoReplicaUp"}', value: 1}]}

@@ -1,0 +1,140 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/singletond/singletond/internal/importer"
+	"github.com/singletond/singletond/internal/testenv"
+	"github.com/singletond/singletond/internal/textfile"
+	"github.com/singletond/singletond/jobs"
+)
+
+// cronJob is a job as cronie's parser reads it.
+type cronJob struct {
+	Schedule, Command, Stdin, User, Timezone string
+	Env                                      map[string]string
+}
+
+func asCronJobs(loaded *Config) (list []cronJob) {
+	for _, j := range loaded.Jobs {
+		command, _ := j.Work.(jobs.Command)
+		job := cronJob{j.Schedules[0], command.Line, command.Stdin, command.User, strings.TrimPrefix(j.Timezone, "UTC"), map[string]string{}}
+		maps.Copy(job.Env, command.Env)
+		list = append(list, job)
+	}
+	return list
+}
+
+func loadCrontab(t *testing.T, text string, system bool) (*Config, error) {
+	t.Helper()
+	return loadWith(t, "--timezone=UTC", fmt.Sprint("--system=", system), "--crontab", testenv.WriteFile(t, t.TempDir(), "crontab", text))
+}
+
+// imported loads what `import` prints, and holds it against the schema too.
+func imported(t *testing.T, result *importer.Result) *Config {
+	t.Helper()
+	var text strings.Builder
+	testenv.Must(t, result.Write(&text, ""))
+	loaded := mustLoad(t, text.String())
+	testenv.Must(t, validate(t, text.String()))
+	return loaded
+}
+
+func crontabCases(t testing.TB) []string {
+	t.Helper()
+	paths, _ := filepath.Glob("testdata/crontabs/*.crontab")
+	if len(paths) == 0 {
+		t.Fatal("there are no crontabs")
+	}
+	return paths
+}
+
+func TestCrontabsRunAndImportAsCronReadsThem(t *testing.T) {
+	for _, path := range crontabCases(t) {
+		var want struct {
+			System bool
+			Jobs   []cronJob
+		}
+		testenv.Must(t, json.Unmarshal([]byte(read(t, strings.TrimSuffix(path, "crontab")+"json")), &want))
+		result, err := importer.CrontabAt(path, want.System)
+		testenv.Must(t, err)
+		same(t, path+", imported", asCronJobs(imported(t, result)), want.Jobs)
+		for way, save := range savings {
+			loaded, err := loadCrontab(t, save(strings.ReplaceAll(read(t, path), "\r", "")), want.System)
+			testenv.Must(t, err)
+			same(t, path+" with "+way, asCronJobs(loaded), want.Jobs)
+		}
+	}
+}
+
+func TestCrontabNamesAreReadableAndStayWithTheirLines(t *testing.T) {
+	nameOf := func(text string) (list []string) {
+		for _, job := range importer.Crontab("crontab", text, false).Jobs {
+			list = append(list, job.Name)
+		}
+		return list
+	}
+	const backup, report = "0 3 * * * cd /srv && nice ./backup.sh full --password=x\n", "@daily /opt/report\n"
+	before, after := nameOf(backup+report), nameOf("A=1\n# note\n"+report+"@hourly /opt/report\n"+backup)
+	same(t, "the names after a move", []string{after[2], after[0]}, before)
+	same(t, "the names, by which users' history is stored", before, []string{"backup-full-a8a65d", "report-59100d"})
+	same(t, "a chosen name", nameOf("# name: payroll\n"+report), []string{"payroll"})
+}
+
+func TestCrontabLinesAreNeverMisread(t *testing.T) {
+	for line, want := range map[string]string{
+		"0 0 * * * 2030 /opt/report":  "sixth time field",
+		"*/5 * * * * * * /opt/report": "sixth time field",
+		"0 0 * * *":                   "and then a command",
+		"61 * * * * /opt/report":      "61",
+		"0~30 * * * * /opt/report":    "random time",
+		"backup daily":                "neither a job nor NAME=value",
+	} {
+		_, err := loadCrontab(t, "@daily true\n"+line, false)
+		says(t, fmt.Sprint(line, " gives ", err), "crontab:2: ", want)
+		says(t, fmt.Sprint(importer.Crontab("crontab", line, false).Skipped), want)
+	}
+	for line, want := range map[string]string{
+		"@daily date +%F":                      "first bare %",
+		"@daily root /opt/report":              "--system",
+		"@daily find /tmp -mtime +7 -delete":   "its own machine",
+		"@reboot /opt/listener":                "@always",
+		"@daily flock /run/x.lock /opt/report": "flock locks only its own machine",
+	} {
+		says(t, fmt.Sprint(line, " gives ", importer.Crontab("crontab", line, false).Warnings), want)
+	}
+}
+
+func TestCronDFolder(t *testing.T) {
+	dir := t.TempDir()
+	testenv.WriteFile(t, dir, "first", "A=1\n# Tells the day.\n@daily root one\n")
+	testenv.WriteFile(t, dir, "second", "@daily www-data two\n")
+	testenv.WriteFile(t, dir, "second.dpkg-old", "@daily root old\n")
+	loaded, err := loadWith(t, "--timezone=UTC", "--crontab", dir)
+	testenv.Must(t, err)
+	same(t, "the jobs", asCronJobs(loaded), []cronJob{
+		{"@daily", "one", "", "root", "", map[string]string{"A": "1"}}, {"@daily", "two", "", "www-data", "", map[string]string{}},
+	})
+	same(t, "the description", loaded.Jobs[0].Description, "Tells the day.")
+	says(t, fmt.Sprint(loaded.Warnings), "second.dpkg-old")
+}
+
+// Whatever a crontab has, what is printed for it loads, with the same jobs.
+func FuzzCrontab(f *testing.F) {
+	for _, path := range crontabCases(f) {
+		f.Add(read(f, path), strings.Contains(read(f, path), "root"))
+	}
+	f.Fuzz(func(t *testing.T, content string, system bool) {
+		text, err := textfile.Decode("crontab", strings.NewReader(content))
+		if result := importer.Crontab("crontab", text, system); err == nil && len(result.Jobs) > 0 && len(result.Skipped) == 0 {
+			direct, err := loadCrontab(t, content, system)
+			testenv.Must(t, err)
+			same(t, "the jobs", asCronJobs(imported(t, result)), asCronJobs(direct))
+		}
+	})
+}
