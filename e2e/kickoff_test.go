@@ -91,9 +91,11 @@ jobs:
 		c.awaitOutcome("export", store.Absorbed, 2)
 		equal(t, "kick-offs after a failure", len(c.history("report")), 0)
 		c.release()
-		testenv.Eventually(t, "both successes have kicked the report off", func() bool { return len(c.history("report")) == 2 })
+		// The second may come just as the report's first run ends, and then earns it a follow-up.
+		testenv.Eventually(t, "both successes have kicked the report off", func() bool {
+			return strings.Count(outcomes(c.history("report")), "after:") == 2
+		})
 		equal(t, "the export", outcomes(c.history("export")), "cli:ran cli:absorbed cli:absorbed follow_up:ran")
-		equal(t, "the report's source", c.history("report")[0].Source, store.SourceAfter)
 	})
 }
 

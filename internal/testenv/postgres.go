@@ -78,7 +78,7 @@ func (p *Postgres) Start() {
 		process.Signal(syscall.SIGQUIT)
 		process.Wait()
 	})
-	Eventually(p.t, "PostgreSQL answers", func() bool { return answers(p.URL()) })
+	process.await("PostgreSQL answers", func() bool { return answers(p.URL()) })
 }
 
 func answers(address string) bool {
@@ -201,8 +201,7 @@ default_pool_size = 5
 max_client_conn = 500
 `, address.Hostname(), address.Port(), port)))
 	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: account}
-	Start(t, cmd)
 	address.Host = Address(port)
-	Eventually(t, "PgBouncer answers", func() bool { return answers(address.String()) })
+	Start(t, cmd).await("PgBouncer answers", func() bool { return answers(address.String()) })
 	return address.String()
 }

@@ -90,13 +90,19 @@ func (p *Process) Output() string {
 // AwaitOutput waits until the process has printed a text.
 func (p *Process) AwaitOutput(text string) {
 	p.t.Helper()
-	Eventually(p.t, fmt.Sprintf("%q is printed", text), func() bool {
+	p.await(fmt.Sprintf("%q is printed", text), func() bool { return strings.Contains(p.Output(), text) })
+}
+
+// await is Eventually for something that cannot happen once the process has ended.
+func (p *Process) await(what string, done func() bool) {
+	p.t.Helper()
+	Eventually(p.t, what, func() bool {
 		exited := p.Exited()
-		if strings.Contains(p.Output(), text) {
+		if done() {
 			return true
 		}
-		if exited {
-			p.t.Fatalf("%s exited without printing %q", p.cmd.Path, text)
+		if output := p.Output(); exited {
+			p.t.Fatalf("%s exited before %s:\n%s", p.cmd.Path, what, output[max(len(output)-3000, 0):])
 		}
 		return false
 	})

@@ -51,7 +51,7 @@ func (b *Broker) Start() {
 	cmd := exec.Command(Program(b.t, "rabbitmq-server", "/usr/lib/rabbitmq/bin"))
 	cmd.Env, cmd.SysProcAttr = b.env, &syscall.SysProcAttr{Setpgid: true}
 	b.process = Start(b.t, cmd)
-	Eventually(b.t, "RabbitMQ answers", func() bool {
+	b.process.await("RabbitMQ answers", func() bool {
 		conn, err := amqp.Dial(b.URL())
 		return err == nil && conn.Close() == nil
 	})
