@@ -75,7 +75,8 @@ func (b *bench) commands(l load) *cluster {
 		at := time.Unix(0, logged.Line)
 		return start{job: logged.Job, tick: l.next(at).Add(-l.every), at: at}, err == nil && logged.Line != 0
 	}}
-	file := b.jobFile(l.jobs, func(int) string { return fmt.Sprintf(`{schedule: "@every %s", command: [date, "+%%s%%N"]}`, l.every) })
+	keys := fmt.Sprintf(`{schedule: "@every %s", command: [%q, "+%%s%%N"]}`, l.every, testenv.Program(b, "date"))
+	file := b.jobFile(l.jobs, func(int) string { return keys })
 	for range l.replicas {
 		c.add(b, b.daemon(c.database, file))
 	}

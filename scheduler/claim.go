@@ -12,7 +12,7 @@ const (
 	// A claim is kept to what can be started at once. Otherwise the first replica
 	// awake would take all of midnight, and a long reply could stall with rows locked.
 	asksPerClaim   = 512
-	spawnsPerClaim = 16
+	spawnsPerClaim = 32
 	// spawnPatience is the longest that slow process creation delays other ticks.
 	spawnPatience = 250 * time.Millisecond
 
@@ -35,6 +35,8 @@ func newClaimer(r *replica) *claimer {
 type batch struct {
 	store.Claim
 	entries map[store.JobID]*entry
+	// full is set if more may be due.
+	full bool
 }
 
 func (c *claimer) loop(ctx context.Context) {
@@ -53,18 +55,22 @@ func (c *claimer) loop(ctx context.Context) {
 			c.agenda.hear(news)
 		case <-room:
 		case <-timer.C:
+			if rest := c.untilNextWake(); rest <= timerSlack {
+				sleepExactly(rest)
+			}
 		case <-ctx.Done():
 			return
 		}
 
 		c.agenda.unpark(min(c.runs.room(), asksPerClaim))
-		if b := c.gather(c.clock.now()); len(b.Asks) > 0 {
+		b := c.gather(c.clock.now())
+		if c.rush.Store(b.full); len(b.Asks) > 0 {
 			c.claim(ctx, b)
 			c.runs.awaitSpawns(spawnsPerClaim/2, spawnPatience)
 		} else {
 			c.health.report(ctx, claiming, nil)
 		}
-		timer.Reset(c.untilNextWake())
+		timer.Reset(c.untilNextWake() - timerSlack)
 	}
 }
 
@@ -81,7 +87,7 @@ func (c *claimer) untilNextWake() time.Duration {
 // gather takes the entries that are due off the agenda, as many as one claim holds.
 func (c *claimer) gather(now time.Time) batch {
 	var b batch
-	for spawns := 0; len(b.Asks) < asksPerClaim && spawns < spawnsPerClaim; {
+	for spawns := 0; !b.full; {
 		e := c.agenda.first()
 		if e == nil || e.wake.After(now) {
 			break
@@ -99,6 +105,7 @@ func (c *claimer) gather(now time.Time) batch {
 		if e.job != nil && e.job.spawnsAtOnce && ask.Count <= 1 {
 			spawns++
 		}
+		b.full = len(b.Asks) == asksPerClaim || spawns == spawnsPerClaim
 	}
 	return b
 }

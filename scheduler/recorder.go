@@ -56,6 +56,7 @@ func (rec *recorder) loop(ctx context.Context) {
 	defer close(rec.done)
 	var unwritten []*run
 	for wait := backoff(0); ctx.Err() == nil; {
+		rec.replica.rush.giveWay(ctx, rec.patience())
 		var closed bool
 		if unwritten, closed = rec.collect(unwritten); len(unwritten) == 0 && closed {
 			return
@@ -76,6 +77,13 @@ func (rec *recorder) loop(ctx context.Context) {
 	for _, n := range unwritten {
 		n.warn(fmt.Sprintf("the run ended as %s, but that could not be recorded; it will be marked lost", n.result.State))
 	}
+}
+
+// patience is how long results may give way in a rush. Ticks fall on whole seconds,
+// and a lease that had not been freed by then would absorb one.
+func (rec *recorder) patience() time.Duration {
+	intoSecond := time.Duration(rec.replica.clock.now().Nanosecond())
+	return max(600*time.Millisecond-intoSecond, min(100*time.Millisecond, 900*time.Millisecond-intoSecond))
 }
 
 // writeAll tries each result once, and returns those that did not land.

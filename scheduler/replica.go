@@ -21,6 +21,7 @@ type replica struct {
 	mutexes *lease.Client
 	results *recorder
 	outputs *outputSaver
+	rush    rush
 
 	// What the claim loop hears from the registrar and the poller.
 	enrolled mailbox[enrolment]
@@ -42,7 +43,7 @@ func newReplica(s *Scheduler) (*replica, error) {
 		pollNow: newSignal(), outdated: newSignal(),
 	}
 	r.results = newRecorder(r)
-	r.outputs = newOutputSaver(s.database, s.options.OnEvent)
+	r.outputs = newOutputSaver(s.database, &r.rush, s.options.OnEvent)
 	return r, nil
 }
 

@@ -21,6 +21,7 @@ const (
 // outputSaver copies the output of runs to the database while they go on.
 type outputSaver struct {
 	database *store.Store
+	rush     *rush
 	emit     func(Event)
 	wake     signal
 
@@ -36,8 +37,8 @@ type saving struct {
 	done chan struct{}
 }
 
-func newOutputSaver(database *store.Store, emit func(Event)) *outputSaver {
-	return &outputSaver{database: database, emit: emit, wake: newSignal(), outputs: map[*output]*saving{}}
+func newOutputSaver(database *store.Store, rush *rush, emit func(Event)) *outputSaver {
+	return &outputSaver{database: database, rush: rush, emit: emit, wake: newSignal(), outputs: map[*output]*saving{}}
 }
 
 // note says that o has more to store.
@@ -74,6 +75,7 @@ func (s *outputSaver) loop(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		s.rush.giveWay(ctx, outputPatience/2)
 		if err := s.saveDue(ctx); err != nil && ctx.Err() == nil {
 			s.shed(err)
 			sleep(ctx, saveEvery)

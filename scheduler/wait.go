@@ -3,6 +3,8 @@ package scheduler
 import (
 	"context"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // signal wakes one goroutine. Raising it twice is the same as once.
@@ -35,6 +37,16 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	case <-ctx.Done():
 		return false
+	}
+}
+
+// timerSlack covers how late Go's timers fire, which count in whole milliseconds.
+const timerSlack = 2 * time.Millisecond
+
+// sleepExactly holds its thread, so it is for the last moment of a wait.
+func sleepExactly(d time.Duration) {
+	if d > 0 {
+		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(int64(d)))) // if interrupted, the caller looks again
 	}
 }
 

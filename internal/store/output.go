@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 )
 
 // Of a run's output, the database keeps this many bytes from each end.
@@ -25,14 +27,14 @@ type Chunk struct {
 func (c Chunk) End() int64 { return c.Position + int64(len(c.Data)) }
 
 // SaveOutput stores chunks and drops those that have left their run's tail. A
-// chunk sent again may have grown. None may lie across the end of the head.
+// chunk sent again may have grown. None may lie across the end of the head, or be
+// in the list twice.
 func (s *Store) SaveOutput(ctx context.Context, chunks []Chunk) error {
 	var statements []Statement
+	for batch := range slices.Chunk(chunks, chunksPerInsert) {
+		statements = append(statements, insertOutput(batch))
+	}
 	for _, c := range chunks {
-		statements = append(statements, SQL(`
-			INSERT INTO singletond.output (run_id, position, written_at, data) VALUES ($1, $2, clock_timestamp(), $3)
-			ON CONFLICT (run_id, position) DO UPDATE SET data = excluded.data
-			WHERE length(excluded.data) > length(output.data)`, c.RunID, c.Position, c.Data))
 		if tail := c.End() - OutputTail; tail > OutputHead {
 			statements = append(statements, SQL(`
 				DELETE FROM singletond.output WHERE run_id = $1 AND position >= $2 AND position < $3
@@ -41,6 +43,20 @@ func (s *Store) SaveOutput(ctx context.Context, chunks []Chunk) error {
 	}
 	_, err := s.write(ctx, "", statements...)
 	return err
+}
+
+const chunksPerInsert = 16
+
+func insertOutput(chunks []Chunk) Statement {
+	var rows []string
+	var args []any
+	for _, c := range chunks {
+		rows = append(rows, fmt.Sprintf("($%d, $%d, $%d, clock_timestamp())", len(args)+1, len(args)+2, len(args)+3))
+		args = append(args, c.RunID, c.Position, c.Data)
+	}
+	return SQL(`INSERT INTO singletond.output (run_id, position, data, written_at) VALUES `+strings.Join(rows, ", ")+`
+		ON CONFLICT (run_id, position) DO UPDATE SET data = excluded.data
+		WHERE length(excluded.data) > length(output.data)`, args...)
 }
 
 // Output reads what is stored of a run's output from a position on, in order

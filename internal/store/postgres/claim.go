@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/singletond/singletond/internal/store"
@@ -18,10 +19,36 @@ func column[T, V any](items []T, field func(*T) V) pgtype.FlatArray[V] {
 	return values
 }
 
+const (
+	claimName = "singletond.claim"
+	claimText = `SELECT * FROM singletond.claim($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`
+)
+
+// prepareClaim returns what to send for a claim. A prepared statement shortens the
+// delay from a tick to its start, but a pooler may not carry one. A pooler gives
+// itself away by making up the server's process id.
+func prepareClaim(ctx context.Context, conn *pgx.Conn) (nameOrText string, err error) {
+	noted := conn.PgConn().CustomData()
+	if nameOrText, known := noted[claimName].(string); known {
+		return nameOrText, nil
+	}
+	var server uint32
+	if err = conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&server); err != nil {
+		return "", err
+	}
+	if nameOrText = claimText; server == conn.PgConn().PID() {
+		if _, err = conn.Prepare(ctx, claimName, claimText); err != nil {
+			return "", err
+		}
+		nameOrText = claimName
+	}
+	noted[claimName] = nameOrText
+	return nameOrText, nil
+}
+
 // Claim implements store.Protocol.
 func (b *Backend) Claim(ctx context.Context, c store.Claim) (store.Verdicts, error) {
-	return b.verdicts(ctx, store.SQL(
-		`SELECT * FROM singletond.claim($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+	return b.verdicts(ctx, store.SQL(claimText,
 		int64(c.Holder), c.Replica, c.Number, c.Capacity, store.KickoffsPerClaim,
 		column(c.Asks, func(a *store.Ask) int32 { return int32(a.Job) }),
 		column(c.Asks, func(a *store.Ask) time.Time { return a.First }),

@@ -148,7 +148,17 @@ func call(ctx context.Context, pool *pgxpool.Pool, statement store.Statement, ea
 
 // query returns nil only once the statement has committed.
 func query(ctx context.Context, pool *pgxpool.Pool, statement store.Statement, each func(store.Row) error) error {
-	rows, err := pool.Query(ctx, statement.Text, statement.Args...)
+	conn, err := pool.Acquire(ctx)
+	if err != nil {
+		return failure(pool, err)
+	}
+	defer conn.Release()
+	if statement.Text == claimText {
+		if statement.Text, err = prepareClaim(ctx, conn.Conn()); err != nil {
+			return failure(pool, err)
+		}
+	}
+	rows, err := conn.Query(ctx, statement.Text, statement.Args...)
 	if err != nil {
 		return failure(pool, err)
 	}
