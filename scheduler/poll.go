@@ -9,13 +9,16 @@ import (
 	"github.com/singletond/singletond/internal/tether"
 )
 
-const pollTimeout = 3 * time.Second
+const (
+	pollEvery   = 1250 * time.Millisecond
+	pollTimeout = 3 * time.Second
+)
 
-// poll asks once a second for what no timer can tell: kick-offs, expired leases
-// and cancellations. A notification only brings the next poll forward.
+// poll asks for what no timer can tell: kick-offs, expired leases and
+// cancellations. A notification only brings the next poll forward.
 func (r *replica) poll(ctx context.Context) {
-	// Ticks fall on whole seconds, so polls keep to the middle.
-	phase := 300*time.Millisecond + rand.N(400*time.Millisecond) //nolint:gosec // only spreads load
+	// Ticks fall on whole seconds, so polls keep to the odd eighths.
+	phase := time.Duration(1+2*rand.N(5)) * time.Second / 8 //nolint:gosec // only spreads load
 	for {
 		began := time.Now()
 		r.health.report(ctx, polling, r.pollOnce(ctx))
@@ -23,9 +26,9 @@ func (r *replica) poll(ctx context.Context) {
 		if !sleep(ctx, min(2*time.Since(began), 250*time.Millisecond)) {
 			return
 		}
-		intoSecond := time.Duration(r.clock.now().Add(-phase).Nanosecond())
+		now := r.clock.now().Add(-phase)
 		select {
-		case <-time.After(time.Second - intoSecond):
+		case <-time.After(pollEvery - now.Sub(now.Truncate(pollEvery))):
 		case <-r.pollNow:
 		case <-ctx.Done():
 			return

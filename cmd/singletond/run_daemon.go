@@ -110,7 +110,7 @@ func newDaemon(s config.Settings) (d *daemon, err error) {
 func (d *daemon) listen(ctx context.Context) (*web.Server, error) {
 	server, err := web.Listen(ctx, web.Options{
 		Address: d.settings.Listen, CertFile: d.settings.CertFile, KeyFile: d.settings.KeyFile,
-		Database: d.database, Metrics: d.metrics.Handler(), Replica: d.settings.Replica, Log: d.log,
+		Database: d.database, Metrics: d.metrics, Replica: d.settings.Replica, Log: d.log,
 		Ready: func() bool { return d.databaseUp.Load() && d.hasJobs.Load() },
 	})
 	if err == nil {

@@ -89,8 +89,8 @@ func (e *examination) server(ctx context.Context, url string) error {
 	if e.database.Notifies(ctx) {
 		e.note("pooler", OK, "", "notifications arrive, so kick-offs are seen at once")
 	} else {
-		e.note("pooler", Warning, "nothing, unless that second matters: then connect directly, or pool by session",
-			"notifications do not arrive, as behind PgBouncer in transaction mode; kick-offs and failover take up to a second more")
+		e.note("pooler", Warning, "nothing, unless that delay matters: then connect directly, or pool by session",
+			"notifications do not arrive, as behind PgBouncer in transaction mode; kick-offs and failover take up to 1.25 seconds more")
 	}
 	return nil
 }

@@ -4,33 +4,46 @@
 package metrics
 
 import (
+	"bufio"
+	"compress/gzip"
+	"io"
 	"net/http"
-	"slices"
-	"sync"
+	"strings"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/singletond/singletond/internal/store"
 	"github.com/singletond/singletond/jobs"
 	"github.com/singletond/singletond/scheduler"
 )
 
-// Metrics hears the scheduler.
+// mostScrapes is few, since each reads every job.
+const mostScrapes = 8
+
+// Metrics hears the scheduler, and answers scrapes.
 type Metrics struct {
+	database  *store.Store
+	reachable atomic.Bool
+	scrapes   chan struct{}
+	counters  counters
+
+	// registry has the metrics that do not grow with the jobs.
 	registry             *prometheus.Registry
-	counters             *counters
-	cluster              *cluster
 	startDelay           prometheus.Histogram
 	databaseUp, reloadOK prometheus.Gauge
 }
 
 // New returns metrics for a replica that has no jobs yet.
 func New(database *store.Store, version, replica string) *Metrics {
-	m := &Metrics{registry: prometheus.NewRegistry(), counters: &counters{}, cluster: &cluster{database: database}}
-	m.registry.MustRegister(m.counters, m.cluster, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m := &Metrics{
+		database: database, scrapes: make(chan struct{}, mostScrapes),
+		counters: counters{byJob: map[string]tally{}}, registry: prometheus.NewRegistry(),
+	}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(m.registry)
 	m.startDelay = with.NewHistogram(prometheus.HistogramOpts{
 		Name: "singletond_start_delay_seconds", Help: "Time from a tick to the start of its run's work.",
@@ -47,25 +60,40 @@ func New(database *store.Store, version, replica string) *Metrics {
 	return m
 }
 
-// Handler serves few scrapes at once, since each reads every job.
-func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	select {
+	case m.scrapes <- struct{}{}:
+		defer func() { <-m.scrapes }()
+	default:
+		http.Error(w, "too many scrapes are in progress", http.StatusServiceUnavailable)
+		return
+	}
+	families, err := m.registry.Gather()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+	body := io.Writer(w)
+	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		w.Header().Set("Content-Encoding", "gzip")
+		compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only for a wrong level
+		defer func() { _ = compressed.Close() }()
+		body = compressed
+	}
+	to := &exposition{out: bufio.NewWriterSize(body, 32<<10)}
+	for _, family := range families {
+		_, _ = expfmt.MetricFamilyToText(to.out, family)
+	}
+	if m.counters.write(to); m.reachable.Load() {
+		writeCluster(r.Context(), m.database, to)
+	}
+	_ = to.out.Flush() // fails only if the client has gone
 }
 
 // SetJobs starts each new job's counters at zero. Those of a job that has gone
 // stay if they have counted anything.
-func (m *Metrics) SetJobs(list []jobs.Job) {
-	m.counters.mu.Lock()
-	defer m.counters.mu.Unlock()
-	for name, t := range m.counters.byJob {
-		if *t == (tally{}) {
-			delete(m.counters.byJob, name)
-		}
-	}
-	for _, job := range list {
-		m.counters.of(job.Name)
-	}
-}
+func (m *Metrics) SetJobs(list []jobs.Job) { m.counters.setJobs(list) }
 
 // Reloaded notes how a reload went.
 func (m *Metrics) Reloaded(ok bool) { m.reloadOK.Set(truth(ok)) }
@@ -79,7 +107,7 @@ func (m *Metrics) Hear(event scheduler.Event) {
 		m.startDelay.Observe(event.Elapsed.Seconds())
 	case scheduler.DatabaseUp, scheduler.DatabaseDown:
 		m.databaseUp.Set(truth(event.Kind == scheduler.DatabaseUp))
-		m.cluster.reachable.Store(event.Kind == scheduler.DatabaseUp)
+		m.reachable.Store(event.Kind == scheduler.DatabaseUp)
 	default:
 	}
 }
@@ -89,69 +117,4 @@ func truth(is bool) float64 {
 		return 1
 	}
 	return 0
-}
-
-var (
-	outcomes = [...]scheduler.Outcome{scheduler.Ran, scheduler.Absorbed, scheduler.Paused, scheduler.Missed}
-	states   = [...]scheduler.State{
-		scheduler.Succeeded, scheduler.Failed, scheduler.TimedOut, scheduler.Cancelled, scheduler.Blocked, scheduler.Lost,
-	}
-
-	ticksTotal = perJob("singletond_ticks_total", "Ticks that this replica decided. All but ran are skipped ticks.", "outcome")
-	runsTotal  = perJob("singletond_runs_total", "Runs whose end this replica recorded.", "state")
-)
-
-func perJob(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(name, help, append([]string{"job_name"}, labels...), nil)
-}
-
-// tally is a job's ten counters in 80 bytes, where the library's would take 4 kB.
-type tally struct {
-	ticks [len(outcomes)]int64
-	runs  [len(states)]int64
-}
-
-type counters struct {
-	mu    sync.Mutex
-	byJob map[string]*tally
-}
-
-func (c *counters) of(job string) *tally {
-	if c.byJob == nil {
-		c.byJob = map[string]*tally{}
-	}
-	if c.byJob[job] == nil {
-		c.byJob[job] = &tally{}
-	}
-	return c.byJob[job]
-}
-
-func (c *counters) add(event scheduler.Event) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if i := slices.Index(outcomes[:], event.Outcome); i >= 0 {
-		c.of(event.Job).ticks[i] += event.Count
-	} else if i := slices.Index(states[:], event.State); i >= 0 {
-		c.of(event.Job).runs[i]++
-	}
-}
-
-// Describe sends nothing, which spares each scrape a check of every series.
-func (*counters) Describe(chan<- *prometheus.Desc) {}
-
-func (c *counters) Collect(to chan<- prometheus.Metric) {
-	c.mu.Lock()
-	snapshot := make(map[string]tally, len(c.byJob)) // so that a slow scrape holds up no tick
-	for name, t := range c.byJob {
-		snapshot[name] = *t
-	}
-	c.mu.Unlock()
-	for name, t := range snapshot {
-		for i, outcome := range outcomes {
-			to <- prometheus.MustNewConstMetric(ticksTotal, prometheus.CounterValue, float64(t.ticks[i]), name, string(outcome))
-		}
-		for i, state := range states {
-			to <- prometheus.MustNewConstMetric(runsTotal, prometheus.CounterValue, float64(t.runs[i]), name, string(state))
-		}
-	}
 }

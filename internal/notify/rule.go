@@ -18,9 +18,6 @@ const (
 	Output   Occasion = "output"
 )
 
-// Occasions lists them all.
-var Occasions = []Occasion{Failure, Recovery, Overrun, Missed, Output}
-
 // Rule says whom to tell of what. It has a Webhook or Email addresses.
 type Rule struct {
 	On      []Occasion `json:"on"`
