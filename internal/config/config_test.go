@@ -177,6 +177,8 @@ var mistakes = map[string]string{
 	"mutex: a, b":                                "3: mutex|write a list",
 	"description: caf\xe9":                       "3: this is not UTF-8 text",
 	"description: a: b":                          "3: a colon and a space",
+	"env:\n      A:\u00a01":                      "4: this has a no-break space",
+	"retries:\u00a01":                            "3: this has a no-break space",
 	"env:\n\tA: 1":                               "4: the line is indented with a tab",
 }
 

@@ -83,6 +83,7 @@ func TestCrontabNamesAreReadableAndStayWithTheirLines(t *testing.T) {
 	before, after := nameOf(backup+report), nameOf("A=1\n# note\n"+report+"@hourly /opt/report\n"+backup)
 	same(t, "the names after a move", []string{after[2], after[0]}, before)
 	same(t, "the names, by which users' history is stored", before, []string{"backup-full-a8a65d", "report-59100d"})
+	same(t, "a name after trailing spaces", nameOf("@daily mail%hello  \n"), nameOf("@daily mail%hello\n"))
 	same(t, "a chosen name", nameOf("# name: payroll\n"+report), []string{"payroll"})
 }
 

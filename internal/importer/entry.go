@@ -100,7 +100,7 @@ var (
 // name is a readable part and a digest of the line. Nothing else in the file
 // changes it, so history and locks stay with the job.
 func (e entry) name(zone string) string {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{e.schedule, zone, e.user, strings.TrimSpace(e.command), e.stdin}))
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{e.schedule, zone, e.user, strings.TrimSpace(e.command), strings.TrimSpace(e.stdin)}))
 	return fmt.Sprintf("%s-%x", readable(e.command), digest[:3])
 }
 

@@ -34,8 +34,26 @@ func YAML(name, text string) (documents []*yaml.Node, mistakes []Remark) {
 			return nil, append(mistakes, Remark{name, document.Line,
 				"the aliases expand past the limit of 10 million values or 256 MiB, or one refers to itself"})
 		}
+		if strings.Contains(text, "\u00a0") {
+			mistakes = append(mistakes, pastedSpaces(name, document)...)
+		}
 	}
 	return documents, mistakes
+}
+
+const pastedSpace = "this has a no-break space, as text copied from a web page does: type an ordinary space"
+
+var noBreakAfterKey = regexp.MustCompile(`^[ -]*(\x{a0}|[\w.-]+:\x{a0})`)
+
+// pastedSpaces finds keys and indentation that a no-break space has turned into text.
+func pastedSpaces(name string, node *yaml.Node) (mistakes []Remark) {
+	if node.Kind == yaml.ScalarNode && node.Style == 0 && noBreakAfterKey.MatchString(node.Value) {
+		return []Remark{{name, node.Line, pastedSpace}}
+	}
+	for _, child := range node.Content {
+		mistakes = append(mistakes, pastedSpaces(name, child)...)
+	}
+	return mistakes
 }
 
 func parse(text string) (documents []*yaml.Node, err error) {
@@ -91,9 +109,16 @@ func explain(name, text string, err error) Remark {
 		switch indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]; {
 		case strings.Contains(indent, "\t"):
 			return Remark{name, at, "the line is indented with a tab: YAML takes only spaces"}
+		case noBreakAfterKey.MatchString(line):
+			return Remark{name, at, pastedSpace}
+		case strings.HasPrefix(line, "```"):
+			return Remark{name, at, "this is a Markdown code fence, not YAML: remove the line"}
 		case bareInFlow.MatchString(line):
 			return Remark{name, at, needsQuotes}
 		}
+	}
+	if number > 1 && noBreakAfterKey.MatchString(lines[number-2]) { // its text runs on into the next line
+		return Remark{name, number - 1, pastedSpace}
 	}
 	if strings.HasPrefix(problem, "mapping values are not allowed") {
 		return Remark{name, number, "a colon and a space start a key here: check the indentation, or put the value in quotes"}
