@@ -79,7 +79,7 @@ func (c *claimer) untilNextWake() time.Duration {
 		return 0
 	}
 	if first := c.agenda.first(); first != nil {
-		return min(first.wake.Sub(c.clock.now()), time.Second)
+		return min(max(first.wake.Sub(c.clock.now()), 0), time.Second)
 	}
 	return time.Second
 }
