@@ -15,12 +15,12 @@ type sample struct {
 	to  *exposition
 }
 
-func (s sample) set(value float64, labels ...string) {
-	s.to.series(value, append([]string{"job_name", s.Name}, labels...)...)
+func (s sample) set(value float64, labels ...label) {
+	s.to.series(value, append([]label{{"job_name", s.Name}}, labels...)...)
 }
 
 // unlessZero is for what there is seldom anything to say about.
-func (s sample) unlessZero(value float64, labels ...string) {
+func (s sample) unlessZero(value float64, labels ...label) {
 	if value != 0 {
 		s.set(value, labels...)
 	}
@@ -42,9 +42,9 @@ var jobGauges = []struct {
 	{"interval_seconds", "Time from the next tick to the one after.",
 		func(j sample) { j.unlessZero(j.Interval.Seconds()) }},
 	{"skipped_ticks", "Ticks that the whole cluster has ever skipped.", func(j sample) {
-		j.set(float64(j.Totals.Absorbed), "outcome", string(store.Absorbed))
-		j.set(float64(j.Totals.Paused), "outcome", string(store.Paused))
-		j.set(float64(j.Totals.Missed), "outcome", string(store.Missed))
+		j.set(float64(j.Totals.Absorbed), label{"outcome", string(store.Absorbed)})
+		j.set(float64(j.Totals.Paused), label{"outcome", string(store.Paused)})
+		j.set(float64(j.Totals.Missed), label{"outcome", string(store.Missed)})
 	}},
 	{"failed_runs", "Runs that have ever failed, timed out, been blocked or been lost.",
 		func(j sample) { j.set(float64(j.Totals.FailedRuns)) }},
@@ -55,13 +55,13 @@ var jobGauges = []struct {
 	}},
 	{"run_absorbed_ticks", "Ticks absorbed by the run in progress, or else by the latest.", func(j sample) {
 		if j.Run != nil {
-			j.unlessZero(float64(j.Run.Absorbed), "run_id", strconv.FormatInt(j.Run.ID, 10), "run_replica", j.Run.Replica)
+			j.unlessZero(float64(j.Run.Absorbed), label{"run_id", strconv.FormatInt(j.Run.ID, 10)}, label{"run_replica", j.Run.Replica})
 		}
 	}},
 	{"paused", "1 while the job is paused.",
 		func(j sample) { j.unlessZero(truth(j.Pause != nil)) }},
 	{"failing", "1 while the latest run to end did so badly.",
-		func(j sample) { j.unlessZero(truth(j.LastState.Failure()), "state", string(j.LastState)) }},
+		func(j sample) { j.unlessZero(truth(j.LastState.Failure()), label{"state", string(j.LastState)}) }},
 	{"overdue_seconds", "Age of the oldest tick that no replica has decided, or how long an @always job has been down.",
 		func(j sample) { j.unlessZero(j.Overdue(j.now).Truncate(time.Second).Seconds()) }},
 	{"longest_success_seconds", "Length of the longest good run.",
@@ -103,7 +103,7 @@ func writeCluster(ctx context.Context, database *store.Store, to *exposition) {
 	to.begin("singletond_mutex_waiters", "gauge", "Those who wait for a mutex.")
 	for _, m := range status.Mutexes {
 		if len(m.Waiters) > 0 {
-			to.series(float64(len(m.Waiters)), "mutex", m.Name)
+			to.series(float64(len(m.Waiters)), label{"mutex", m.Name})
 		}
 	}
 }

@@ -59,13 +59,13 @@ func (c *counters) write(to *exposition) {
 	to.begin("singletond_ticks_total", "counter", "Ticks that this replica decided. All but ran are skipped ticks.")
 	for _, name := range names {
 		for i, count := range snapshot[name].ticks {
-			to.series(float64(count), "job_name", name, "outcome", string(outcomes[i]))
+			to.series(float64(count), label{"job_name", name}, label{"outcome", string(outcomes[i])})
 		}
 	}
 	to.begin("singletond_runs_total", "counter", "Runs whose end this replica recorded.")
 	for _, name := range names {
 		for i, count := range snapshot[name].runs {
-			to.series(float64(count), "job_name", name, "state", string(states[i]))
+			to.series(float64(count), label{"job_name", name}, label{"state", string(states[i])})
 		}
 	}
 }

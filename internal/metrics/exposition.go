@@ -20,13 +20,15 @@ func (e *exposition) begin(name, kind, help string) {
 
 var escapeLabel = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 
-// series takes labels as names and values in turn.
-func (e *exposition) series(value float64, labels ...string) {
+type label struct{ name, value string }
+
+func (e *exposition) series(value float64, labels ...label) {
 	line := append(append(e.out.AvailableBuffer(), e.heading...), e.name...)
 	e.heading = ""
-	for i, opening := 0, byte('{'); i < len(labels); i, opening = i+2, ',' {
-		line = append(append(append(line, opening), labels[i]...), `="`...)
-		line = append(append(line, escapeLabel(labels[i+1])...), '"')
+	opening := byte('{')
+	for _, l := range labels {
+		line = append(append(append(line, opening), l.name...), `="`...)
+		line, opening = append(append(line, escapeLabel(l.value)...), '"'), ','
 	}
 	if len(labels) > 0 {
 		line = append(line, '}')
