@@ -23,7 +23,8 @@ type measure struct {
 
 var measures = []measure{
 	{"burst", burstOfFunctions}, {"delay", delayOfFunction}, {"command", delayOfCommand}, {"commands", burstOfCommands},
-	{"wal", walPerRun}, {"idle", idleTransactions}, {"size", manyJobs}, {"ledger", longLedger}, {"failover", failover},
+	{"wal", walPerRun}, {"idle", idleTransactions}, {"size", manyJobs}, {"ledger", longLedger},
+	{"steady", steadyLoad}, {"failover", failover},
 }
 
 // bench is one run of the benchmark. It stands in for a test before testenv.

@@ -24,6 +24,21 @@ func burstOfFunctions(b *bench) {
 	atMost(1.0/3, "singletond / tuned River", rowOf(t, singletond).median()/rowOf(t, tunedRiver).median())
 }
 
+// steadyLoad is for sizing. Past what the machine carries, ticks are absorbed or
+// missed, which counts here as lost.
+func steadyLoad(b *bench) {
+	t := &table{title: "Go functions due every second, until a second's have all started", unit: "ms"}
+	for range b.rounds {
+		for _, jobs := range []int{1000, 5000, 10_000} {
+			b.within(func() {
+				o := b.functions(singletond, load{replicas: 3, jobs: jobs, every: time.Second}).watch(10)
+				rowOf(t, fmt.Sprint(jobs, " a second")).add(o.slowest()...).count(o)
+			})
+		}
+	}
+	t.print()
+}
+
 const ticksPerRound = 40
 
 // together watches clusters whose ticks fall at different points of the same
