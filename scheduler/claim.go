@@ -12,7 +12,7 @@ const (
 	// A claim is kept to what can be started at once. Otherwise the first replica
 	// awake would take all of midnight, and a long reply could stall with rows locked.
 	asksPerClaim   = 512
-	spawnsPerClaim = 32
+	spawnsPerClaim = 64
 	// spawnPatience is the longest that slow process creation delays other ticks.
 	spawnPatience = 250 * time.Millisecond
 
@@ -66,7 +66,7 @@ func (c *claimer) loop(ctx context.Context) {
 		b := c.gather(c.clock.now())
 		if c.rush.Store(b.full); len(b.Asks) > 0 {
 			c.claim(ctx, b)
-			c.runs.awaitSpawns(spawnsPerClaim/2, spawnPatience)
+			c.runs.awaitSpawns(spawnsPerClaim/4, spawnPatience)
 		} else {
 			c.health.report(ctx, claiming, nil)
 		}
