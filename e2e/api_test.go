@@ -80,7 +80,7 @@ func TestTheAPIDoesWhatItsDescriptionSays(t *testing.T) {
 			job + "/history?outcome=ran": `"source":"http"`, job + "/why": "ran as run 1", "/api/v1/runs/{id}": `"key":"once"`,
 			"/api/v1/openapi.yaml": "openapi:",
 		} {
-			contains(t, api.call(200, viewer, "GET "+route, ""), says)
+			testenv.Contains(t, api.call(200, viewer, "GET "+route, ""), says)
 		}
 		api.call(400, viewer, "GET "+job+"/history?limit=x", "")
 		equal(t, "an unknown job", api.get("/api/v1/jobs/absent", "Authorization", "Bearer "+viewer).status, http.StatusNotFound)
@@ -116,7 +116,7 @@ func TestWithoutATokenOnlyProbesAndSignInAnswer(t *testing.T) {
 	}
 	for _, path := range []string{"/", "/jobs/payroll", "/runs/1", "/activity", "/debug/pprof/", "/api/v1/jobs"} {
 		equal(t, path, r.get(path).status, http.StatusUnauthorized)
-		contains(t, r.get(path).body, "singletond token create")
+		testenv.Contains(t, r.get(path).body, "singletond token create")
 	}
 	lacks(t, r.get("/").body, "payroll")
 

@@ -47,7 +47,7 @@ type patch map[string]string
 func (p patch) replace(t *testing.T, file, old, replacement string) patch {
 	t.Helper()
 	if _, begun := p[file]; !begun {
-		p[file] = readFile(t, filepath.Join("..", file))
+		p[file] = testenv.ReadFile(t, filepath.Join("..", file))
 	}
 	if !strings.Contains(p[file], old) {
 		t.Fatalf("%s no longer has %q", file, old)
@@ -68,11 +68,4 @@ func (p patch) build(t *testing.T) string {
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replaced})
 	testenv.Must(t, err)
 	return build(t, "-overlay", testenv.WriteFile(t, dir, "overlay.json", string(overlay)))
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	testenv.Must(t, err)
-	return string(content)
 }

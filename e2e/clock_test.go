@@ -41,7 +41,7 @@ func binaryWithWrongClock(t *testing.T) string {
 		if !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") {
 			return err
 		}
-		if source := readFile(t, filepath.Join("..", file)); reading.MatchString(source) {
+		if source := testenv.ReadFile(t, filepath.Join("..", file)); reading.MatchString(source) {
 			p[file] = reading.ReplaceAllString(source, "wrong$1(") + "\nvar _ time.Time\n"
 			p[filepath.Join(filepath.Dir(file), "wrong_clock.go")] = clause.FindString(source) + wrongClock
 		}
@@ -68,7 +68,7 @@ jobs:
 		logged := decode[struct{ Time time.Time }](t, strings.Split(c.start(name).Output(), "\n")[0]).Time
 		equal(t, "the offset of "+name, time.Until(logged).Round(10*time.Minute), time.Duration(seconds)*time.Second)
 	}
-	contains(t, c.try("doctor").stdout, "clock", "10m")
+	testenv.Contains(t, c.try("doctor").stdout, "clock", "10m")
 	c.binary = plain
 	for i, step := range []int{-7200, 7200, 0} {
 		c.awaitLines("starts", 3*(i+1))

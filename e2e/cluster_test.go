@@ -99,7 +99,7 @@ func (c *cluster) refuses(status int, args []string, says ...string) {
 	c.t.Helper()
 	r := c.try(args...)
 	equal(c.t, "the exit status of "+strings.Join(args, " "), r.status, status)
-	contains(c.t, r.stderr, says...)
+	testenv.Contains(c.t, r.stderr, says...)
 	lacks(c.t, r.stdout+r.stderr, testenv.Password)
 }
 
@@ -166,15 +166,6 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%.3000s", part, text)
-		}
 	}
 }
 

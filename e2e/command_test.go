@@ -31,10 +31,10 @@ jobs:
 		testenv.Must(t, os.Mkdir(c.path("work"), 0o755))
 		c.start("a")
 		c.run("trigger", "db.Backup", "--wait")
-		contains(t, c.run("logs", "db.Backup"), "from stdin\nwork\nbash x 0755 1.10 true outside\n", "SINGLETOND_LAST_SUCCESS=\n")
+		testenv.Contains(t, c.run("logs", "db.Backup"), "from stdin\nwork\nbash x 0755 1.10 true outside\n", "SINGLETOND_LAST_SUCCESS=\n")
 		c.run("trigger", "db.Backup", "--wait")
 		ledger := c.history("db.Backup")
-		contains(t, c.run("logs", fmt.Sprint(ledger[1].ID)),
+		testenv.Contains(t, c.run("logs", fmt.Sprint(ledger[1].ID)),
 			"SINGLETOND_JOB=db.Backup\n", "SINGLETOND_REPLICA=a\n", "SINGLETOND_ATTEMPT=1\n", "SINGLETOND_FENCING_TOKEN=2\n",
 			fmt.Sprintf("SINGLETOND_RUN_ID=%d\n", ledger[1].ID), "SINGLETOND_CONFIG="+c.path("singletond.yaml"),
 			"SINGLETOND_TICK="+ledger[1].At.Format(time.RFC3339Nano), "SINGLETOND_LAST_SUCCESS="+ledger[0].At.Format(time.RFC3339Nano))
@@ -113,7 +113,7 @@ func TestTwoGigabytesOfOutputFitInLittleMemory(t *testing.T) {
 	c := newCluster(t, database, `jobs: {flood: {command: "printf head; head -c 2000000000 /dev/zero | tr '\\0' x; printf tail"}}`)
 	r := c.start("a")
 	c.run("trigger", "flood", "--wait")
-	peak := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(readFile(t, fmt.Sprintf("/proc/%d/status", r.Pid)))
+	peak := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(testenv.ReadFile(t, fmt.Sprintf("/proc/%d/status", r.Pid)))
 	kilobytes, err := strconv.Atoi(peak[1])
 	testenv.Must(t, err)
 	if t.Logf("peak memory: %d kB", kilobytes); kilobytes > 150_000 {
@@ -121,7 +121,7 @@ func TestTwoGigabytesOfOutputFitInLittleMemory(t *testing.T) {
 	}
 	output := c.run("logs", "flood")
 	equal(t, "both ends are kept", strings.HasPrefix(output, "headxxx") && strings.HasSuffix(output, "xxxtail"), true)
-	contains(t, output, "bytes left out]")
+	testenv.Contains(t, output, "bytes left out]")
 	equal(t, "under 256 KiB is stored", testenv.Value[int](t, database, `SELECT sum(length(data)) FROM singletond.output`) < 256<<10, true)
-	contains(t, r.Output(), "bytes of output were left out of the log")
+	testenv.Contains(t, r.Output(), "bytes of output were left out of the log")
 }

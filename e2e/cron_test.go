@@ -70,7 +70,7 @@ MAILTO=ops@example.com
 	}
 	c.write("crontab", "@every 1s echo >> added\n"+crontab)
 	c.awaitLines("added", 1)
-	contains(t, c.awaitLines("minutes", 1)[0], "good morning", ":00Z")
+	testenv.Contains(t, c.awaitLines("minutes", 1)[0], "good morning", ":00Z")
 	testenv.Eventually(t, "mail has come", func() bool { return len(mails.received()) > 0 })
 	c.stopAll()
 
@@ -102,7 +102,7 @@ func TestUserGetsCronsCleanEnvironment(t *testing.T) {
 	c.run("trigger", "who", "--wait")
 	output := c.run("logs", "who")
 	equal(t, "the uid", strings.Fields(output)[0], account.Uid)
-	contains(t, output, "LOGNAME="+account.Username, "HOME="+account.HomeDir, "PATH=/usr/bin:/bin\n", "SINGLETOND_JOB=who")
+	testenv.Contains(t, output, "LOGNAME="+account.Username, "HOME="+account.HomeDir, "PATH=/usr/bin:/bin\n", "SINGLETOND_JOB=who")
 	lacks(t, output, "DAEMONS_OWN", "SINGLETOND_DATABASE")
 }
 
@@ -114,11 +114,11 @@ func TestImportPrintsAFileThatPassesCheck(t *testing.T) {
 		"kubernetes/multi-document.yaml": {"import", "kubernetes", "-"},
 	} {
 		cmd := c.command(args...)
-		cmd.Stdin = strings.NewReader(readFile(t, "../internal/config/testdata/"+input))
+		cmd.Stdin = strings.NewReader(testenv.ReadFile(t, "../internal/config/testdata/"+input))
 		printed, err := cmd.Output()
 		testenv.Must(t, err)
 		c.write("singletond.yaml", string(printed))
-		contains(t, c.run("check"), "OK: ")
+		testenv.Contains(t, c.run("check"), "OK: ")
 	}
 }
 
@@ -153,7 +153,7 @@ jobs:
 	slices.Sort(events)
 	equal(t, "the webhook's events", strings.Join(events, " "), "failure overrun recovery")
 	equal(t, "mails", len(mails.received()), 1)
-	contains(t, mails.received()[0], "ended as failed", "exit status 1")
+	testenv.Contains(t, mails.received()[0], "ended as failed", "exit status 1")
 }
 
 func TestMailGoesThroughSendmailWithNoServerNamed(t *testing.T) {
@@ -164,5 +164,5 @@ func TestMailGoesThroughSendmailWithNoServerNamed(t *testing.T) {
 	c.env = []string{"PATH=" + c.path("bin") + ":/usr/bin:/bin"}
 	c.start("a")
 	c.run("trigger", "say")
-	contains(t, strings.Join(c.awaitLines("mail", 1), "\n"), "-i -- root\n", "Subject: [singletond] say", "\n\nhello")
+	testenv.Contains(t, strings.Join(c.awaitLines("mail", 1), "\n"), "-i -- root\n", "Subject: [singletond] say", "\n\nhello")
 }

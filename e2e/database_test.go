@@ -146,10 +146,10 @@ jobs:
   kicked: {mutex: shared, sql: "SELECT current_setting('singletond.job')"}`)
 	c.startAll("a", "b", "c")
 	c.run("trigger", "kicked", "--wait")
-	contains(t, c.run("logs", "kicked"), "kicked")
+	testenv.Contains(t, c.run("logs", "kicked"), "kicked")
 	c.run("lock", "shared", "--", "true")
 	c.awaitLines("starts", 4)
-	contains(t, c.run("doctor"), "pooler")
+	testenv.Contains(t, c.run("doctor"), "pooler")
 	c.stopAll()
 	equal(t, "starts", len(c.lines("starts")), len(c.runs("tick")))
 	for _, r := range c.replicas {

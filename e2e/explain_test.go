@@ -24,9 +24,9 @@ jobs:
 		why := func(job string, at time.Time) string { return c.run("why", job, at.Format(time.RFC3339)) }
 		r := c.start("a")
 		absorbed := c.awaitOutcome("long", store.Absorbed, 1)[0]
-		contains(t, why("long", absorbed.At), fmt.Sprintf("absorbed by run %d on replica a", absorbed.Run.ID), "still running")
+		testenv.Contains(t, why("long", absorbed.At), fmt.Sprintf("absorbed by run %d on replica a", absorbed.Run.ID), "still running")
 		c.run("pause", "long", "--reason", "ERP upgrade")
-		contains(t, why("long", c.awaitOutcome("long", store.Paused, 2)[1].At), "was paused by", "ERP upgrade")
+		testenv.Contains(t, why("long", c.awaitOutcome("long", store.Paused, 2)[1].At), "was paused by", "ERP upgrade")
 		c.release()
 		r.stop()
 		down := time.Now().Add(time.Second)
@@ -34,13 +34,13 @@ jobs:
 		time.Sleep(time.Second)
 		c.start("b")
 		c.awaitOutcome("short", store.Missed, 1)
-		contains(t, why("short", down), "missed in an outage")
+		testenv.Contains(t, why("short", down), "missed in an outage")
 		for question, answer := range map[string]string{
 			"office 2099-12-24 23:00": "window", "office 2099-12-25 09:00": "holiday", "office 2099-12-26 09:00": "weekend",
 			"office 2099-12-24 09:05": "goes from", "office 2099-12-24 09:00": "not due yet", "office 2020-01-06 09:00": "first seen",
 			"night 2099-03-29 01:30": "clocks",
 		} {
-			contains(t, c.run(append([]string{"why"}, strings.Fields(question)...)...), answer)
+			testenv.Contains(t, c.run(append([]string{"why"}, strings.Fields(question)...)...), answer)
 		}
 		c.refuses(2, []string{"why", "office", "teatime"}, "not a time")
 	})
@@ -54,7 +54,7 @@ func TestDoctorSaysHowToMend(t *testing.T) {
 		t.Helper()
 		r := c.try("doctor")
 		equal(t, "the exit status", r.status, status)
-		contains(t, r.stdout, findings...)
+		testenv.Contains(t, r.stdout, findings...)
 		lacks(t, r.stdout+r.stderr, testenv.Password)
 	}
 	examine(1, "no replica is up", "To mend: start one")
@@ -73,16 +73,16 @@ func TestListingsForPeopleAndScripts(t *testing.T) {
 	rows, err := csv.NewReader(strings.NewReader(c.run("history", "--csv"))).ReadAll()
 	testenv.Must(t, err)
 	equal(t, "the job's cell", rows[1][0], "'"+formula)
-	contains(t, c.run("history"), "OUTCOME", "1 failed on a", "exit status 3")
-	contains(t, c.run("status"), "NEXT TICK", formula, "idle")
-	contains(t, c.run("history", "--json"), `"source":"cli","outcome":"ran","count":1`, `"state":"failed","replica":"a","token":1,"attempts":1,"exit_code":3`)
+	testenv.Contains(t, c.run("history"), "OUTCOME", "1 failed on a", "exit status 3")
+	testenv.Contains(t, c.run("status"), "NEXT TICK", formula, "idle")
+	testenv.Contains(t, c.run("history", "--json"), `"source":"cli","outcome":"ran","count":1`, `"state":"failed","replica":"a","token":1,"attempts":1,"exit_code":3`)
 	equal(t, "an empty listing", c.run("history", "--json", "--outcome", "missed"), "[]\n")
 	equal(t, "the next ticks", fmt.Sprint(decode[[]string](t, c.run("next", formula, "--after", "2026-10-01", "-n", "2", "--json"))),
 		"[2026-10-30T18:00:00Z 2026-11-30T18:00:00Z]")
 	_, screen := c.onTerminal(`singletond next --schedule "0 18 LW * *"; sleep 600`)
 	testenv.Eventually(t, "the schedule is put in words", func() bool { return strings.Contains(screen(), "last working day") })
-	contains(t, c.run("completion", "bash"), "singletond")
-	contains(t, c.run("version"), "singletond")
+	testenv.Contains(t, c.run("completion", "bash"), "singletond")
+	testenv.Contains(t, c.run("version"), "singletond")
 	c.refuses(2, []string{"history", "--outcome", "skipped"}, "absorbed")
 	c.refuses(2, []string{"next", "--schedule", "0 0 30 2 *"}, "never")
 	c.refuses(2, []string{"stauts"}, "status")

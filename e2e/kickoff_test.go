@@ -28,7 +28,7 @@ func TestFiveKickoffsWithEveryReplicaDownGiveOneRun(t *testing.T) {
 	testenv.EachStore(t, func(t *testing.T, database string) {
 		c := newCluster(t, database, `jobs: {sync: {command: "echo >> starts"}}`)
 		for range 5 {
-			contains(t, c.try("trigger", "sync").stderr, "no replica is up")
+			testenv.Contains(t, c.try("trigger", "sync").stderr, "no replica is up")
 		}
 		c.startAll("a", "b", "c")
 		equal(t, "absorbed by the run", c.awaitRun("sync", store.Succeeded).Absorbed, 4)
@@ -45,7 +45,7 @@ func TestTriggerKeysAndBackfills(t *testing.T) {
 		c := newCluster(t, database, `jobs: {sync: {command: "echo $SINGLETOND_TICK $SINGLETOND_LAST_SUCCESS >> starts"}}`)
 		c.start("a")
 		c.run("trigger", "sync", "--key", "batch-1", "--wait")
-		contains(t, c.run("trigger", "sync", "--key", "batch-1", "--wait"), "already")
+		testenv.Contains(t, c.run("trigger", "sync", "--key", "batch-1", "--wait"), "already")
 		c.run("trigger", "sync", "--for", "2099-01-01T00:00:00Z", "--wait")
 		c.run("trigger", "sync", "--wait")
 		starts := c.lines("starts")
@@ -72,7 +72,7 @@ func TestTheSQLFunctionKicksOffOnlyOnCommit(t *testing.T) {
 	c.awaitLines("ends", 2)
 	equal(t, "the ledger", outcomes(c.history()), "sql:ran sql:ran")
 	_, err = slow.Exec(t.Context(), `SELECT singletond.trigger('absent')`)
-	contains(t, fmt.Sprint(err), `no such job: "absent"`)
+	testenv.Contains(t, fmt.Sprint(err), `no such job: "absent"`)
 }
 
 func TestAfterAndFollowUp(t *testing.T) {

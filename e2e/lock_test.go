@@ -32,7 +32,7 @@ func TestLockPassesStreamsSignalsAndStatusThrough(t *testing.T) {
 	c.refuses(69, []string{"lock", "m", "--", "no-such-program"}, "no-such-program")
 	c.refuses(2, []string{"lock", "m", "true"}, "--")
 	c.database = ""
-	contains(t, c.try("lock", "m", "--", "true").stderr, "this machine only")
+	testenv.Contains(t, c.try("lock", "m", "--", "true").stderr, "this machine only")
 }
 
 // onTerminal starts a script whose terminal the test types into and reads.
@@ -48,7 +48,7 @@ func (c *cluster) onTerminal(script string) (keyboard *os.File, screen func() st
 		_, _, _ = keyboard.Close(), copied.Close(), cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
-	return keyboard, func() string { return readFile(c.t, c.path("screen")) }
+	return keyboard, func() string { return testenv.ReadFile(c.t, c.path("screen")) }
 }
 
 func TestLockLendsTheTerminal(t *testing.T) {

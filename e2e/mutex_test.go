@@ -282,8 +282,8 @@ jobs:
 			testenv.Eventually(t, job+" waits", func() bool { return len(c.status().Mutexes[0].Waiters) > i })
 		}
 		mutex := c.status().Mutexes[0]
-		contains(t, *mutex.Holder, "holder")
-		contains(t, mutex.Waiters[0], "first")
+		testenv.Contains(t, *mutex.Holder, "holder")
+		testenv.Contains(t, mutex.Waiters[0], "first")
 		c.run("trigger", "first")
 		equal(t, "the run that absorbed a tick", c.awaitOutcome("first", "absorbed", 1)[0].Run.State, "waiting")
 		c.refuses(1, []string{"trigger", "hasty", "--wait"}, "blocked")

@@ -22,9 +22,9 @@ func TestAlertRulesPassTheirTestsAndHaveRunbooks(t *testing.T) {
 	if output, err := exec.Command(testenv.Program(t, "promtool"), "test", "rules", "../deploy/prometheus/alerts_test.yml").CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
-	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(readFile(t, "../deploy/prometheus/alerts.yml"), -1) {
-		contains(t, readFile(t, "../docs/runbooks.md"), "## "+alert[1]+"\n")
-		contains(t, readFile(t, "../deploy/prometheus/alerts_test.yml"), `alertname="`+alert[1]+`"`)
+	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(testenv.ReadFile(t, "../deploy/prometheus/alerts.yml"), -1) {
+		testenv.Contains(t, testenv.ReadFile(t, "../docs/runbooks.md"), "## "+alert[1]+"\n")
+		testenv.Contains(t, testenv.ReadFile(t, "../deploy/prometheus/alerts_test.yml"), `alertname="`+alert[1]+`"`)
 	}
 }
 
@@ -128,7 +128,7 @@ jobs:
 			Title   string
 			Targets []struct{ Expr string }
 		}
-	}](t, readFile(t, "../deploy/grafana/dashboard.json")).Panels {
+	}](t, testenv.ReadFile(t, "../deploy/grafana/dashboard.json")).Panels {
 		for _, target := range panel.Targets {
 			queries[panel.Title] = append(queries[panel.Title], variables.Replace(target.Expr))
 		}
@@ -170,7 +170,7 @@ jobs:
 	c.stopAll()
 	time.Sleep(2500 * time.Millisecond)
 	c.start("f", "--listen", c.replicas[0].address)
-	for _, name := range regexp.MustCompile(`singletond_\w+`).FindAllString(readFile(t, "../deploy/prometheus/alerts.yml"), -1) {
+	for _, name := range regexp.MustCompile(`singletond_\w+`).FindAllString(testenv.ReadFile(t, "../deploy/prometheus/alerts.yml"), -1) {
 		p.awaitThat("count_over_time("+name+"[1h])", func(got map[string]float64) bool { return len(got) > 0 })
 	}
 }

@@ -122,10 +122,10 @@ func checkMonthEnd(t *testing.T, c *cluster, names ...string) {
 
 func TestExampleRunsAsItIs(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, "", readFile(t, "../config.example.yaml"))
+	c := newCluster(t, "", testenv.ReadFile(t, "../config.example.yaml"))
 	r := c.start("a")
 	r.AwaitOutput(`"outcome":"absorbed"`)
-	contains(t, r.Output(), "covers this machine only")
+	testenv.Contains(t, r.Output(), "covers this machine only")
 	ledger := c.history("invoices")
 	equal(t, "the second tick", ledger[1].Outcome, store.Absorbed)
 	equal(t, "the time to it", ledger[1].At.Sub(ledger[0].At), 2*time.Second)

@@ -64,12 +64,12 @@ jobs:
 	r := c.start("a")
 	c.run("trigger", "flaky", "--for", "2026-11-30T18:00:00Z", "--wait")
 	requests := flaky.received()
-	contains(t, requests[0], "PUT /close?key="+testenv.Password, "Bearer "+testenv.Password, "november",
+	testenv.Contains(t, requests[0], "PUT /close?key="+testenv.Password, "Bearer "+testenv.Password, "november",
 		"Idempotency-Key:[flaky/2026-11-30T18:00:00Z/1]", "Singletond-Fencing-Token:[1]")
 	equal(t, "the retry", requests[1], requests[0])
 	equal(t, "the output", c.run("logs", "flaky"), "reply\nreply\n")
 	c.refuses(1, []string{"trigger", "slow", "--wait"}, "timed_out")
-	contains(t, r.Output(), "502 Bad Gateway")
+	testenv.Contains(t, r.Output(), "502 Bad Gateway")
 	lacks(t, r.Output(), testenv.Password)
 }
 
@@ -90,7 +90,7 @@ jobs:
 	testenv.Exec(t, c.database, `CREATE TABLE notes (note text)`)
 	c.start("a")
 	c.run("trigger", "it's'); --", "--for", "2026-11-30T18:00:00Z", "--wait")
-	contains(t, c.run("logs", "it's'); --"), "noted")
+	testenv.Contains(t, c.run("logs", "it's'); --"), "noted")
 	c.refuses(1, []string{"trigger", "broken", "--wait"}, "division by zero")
 	c.refuses(1, []string{"trigger", "slow", "--wait"}, "timed_out")
 	c.run("trigger", "vacuum", "--wait")
@@ -117,7 +117,7 @@ jobs:
       - http: {method: POST, url: `+erp.URL+`}`)
 	c.start("a")
 	c.run("trigger", "close", "--wait")
-	contains(t, c.run("logs", "close"), "try 1\ntry 2\n")
+	testenv.Contains(t, c.run("logs", "close"), "try 1\ntry 2\n")
 	equal(t, "requests", len(erp.received()), 1)
 }
 

@@ -46,7 +46,7 @@ func withDatabase(do func(context.Context, *store.Store, []string) error) func(*
 		if err = do(command.Context(), database, args); !errors.Is(err, store.ErrUnknownJob) || len(args) == 0 {
 			return err
 		}
-		if command.GroupID == "Act:" && inJobFile(command, args[0]) && database.Introduce(command.Context(), args[0]) == nil {
+		if command.GroupID == actGroup && inJobFile(command, args[0]) && database.Introduce(command.Context(), args[0]) == nil {
 			return do(command.Context(), database, args)
 		}
 		return fmt.Errorf("%w%s", err, suggest.Hint(args[0], jobNames(command.Context(), database)))

@@ -92,13 +92,13 @@ func ledgerTable() (row func(store.Entry), finish func() error) {
 }
 
 func ledgerJSON() (row func(store.Entry), finish func() error) {
-	out, opening := bufio.NewWriter(os.Stdout), "[\n"
+	out, opening, closing := bufio.NewWriter(os.Stdout), "[\n", "[]\n"
 	return func(e store.Entry) {
 			encoded, _ := json.Marshal(e) // times from the database are in range
 			_, _ = fmt.Fprintf(out, "%s%s", opening, encoded)
-			opening = ",\n"
+			opening, closing = ",\n", "\n]\n"
 		}, func() error {
-			_, _ = out.WriteString(map[string]string{"[\n": "[]\n", ",\n": "\n]\n"}[opening])
+			_, _ = out.WriteString(closing)
 			return out.Flush()
 		}
 }

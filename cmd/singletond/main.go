@@ -21,6 +21,9 @@ func main() {
 	os.Exit(report(command, err))
 }
 
+// actGroup has the commands that may name a job no replica has started with yet.
+const actGroup = "Act:"
+
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "singletond",
@@ -45,7 +48,7 @@ call or configuration.`,
 	}{
 		{"Set up:", []*cobra.Command{runCommand(), checkCommand(), nextCommand(), importCommand(), tokenCommand()}},
 		{"Look:", []*cobra.Command{statusCommand(), historyCommand(), logsCommand(), whyCommand(), auditCommand(), doctorCommand()}},
-		{"Act:", []*cobra.Command{triggerCommand(), pauseCommand(), resumeCommand(), cancelCommand(), lockCommand()}},
+		{actGroup, []*cobra.Command{triggerCommand(), pauseCommand(), resumeCommand(), cancelCommand(), lockCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -67,14 +67,11 @@ func local(t time.Time) string {
 
 // parseTime reads a flag that may be empty, in this machine's zone.
 func parseTime(flag, text string, direction moment.Direction) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	span, err := moment.Parse(text, time.Now(), direction)
+	at, err := moment.Optional(text, time.Now(), direction)
 	if err != nil {
 		return time.Time{}, wrongCall("--%s: %w", flag, err)
 	}
-	return span.From, nil
+	return at, nil
 }
 
 func describeRun(run *store.Run) string {

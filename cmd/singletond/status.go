@@ -29,11 +29,7 @@ func statusCommand() *cobra.Command {
 			if asJSON {
 				return printJSON(status)
 			}
-			now, err := database.Now(ctx)
-			if err != nil {
-				return err
-			}
-			return errors.Join(printJobs(status.Jobs, now), printReplicas(status, now), printMutexes(status.Mutexes))
+			return errors.Join(printJobs(status.Jobs, status.Now), printReplicas(status), printMutexes(status.Mutexes))
 		}),
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -61,7 +57,7 @@ func printJobs(jobs []store.Job, now time.Time) error {
 	return t.Flush()
 }
 
-func printReplicas(status store.Status, now time.Time) error {
+func printReplicas(status store.Status) error {
 	fmt.Println()
 	t := newTable("REPLICA", "STATE", "LAST SEEN", "CONFIG", "VERSION")
 	for _, r := range status.Replicas {
@@ -71,7 +67,7 @@ func printReplicas(status store.Status, now time.Time) error {
 		} else if r.Draining {
 			state = "draining"
 		}
-		t.row(r.Name, state, duration.Rough(max(now.Sub(r.LastSeen), 0).Truncate(time.Second))+" ago", r.Config, r.Version)
+		t.row(r.Name, state, duration.Rough(max(status.Now.Sub(r.LastSeen), 0).Truncate(time.Second))+" ago", r.Config, r.Version)
 	}
 	err := t.Flush()
 	if store.CountLive(status.Replicas) == 0 {

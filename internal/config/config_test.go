@@ -3,7 +3,6 @@ package config
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -44,15 +43,6 @@ func same[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
-
-func says(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%.2000s", part, text)
-		}
 	}
 }
 
@@ -127,7 +117,7 @@ func TestEveryKeyArrivesAsTyped(t *testing.T) {
 	shown, err := json.Marshal(loaded.Resolved)
 	testenv.Must(t, err)
 	same(t, "a secret is shown", strings.Contains(string(shown), "hunter2"), false)
-	says(t, string(shown), `"Mode":"0755"`, "postgres://app:xxxxx@erp/erp")
+	testenv.Contains(t, string(shown), `"Mode":"0755"`, "postgres://app:xxxxx@erp/erp")
 }
 
 // savings are the ways in which editors write the same text.
@@ -189,7 +179,7 @@ func jobWith(keys string) string {
 func TestMistakesNameTheirLineAndTheirMend(t *testing.T) {
 	for keys, want := range mistakes {
 		_, err := loadText(t, jobWith(keys))
-		says(t, fmt.Sprint(keys, " gives ", err), strings.Split("jobs.yaml:"+want, "|")...)
+		testenv.Contains(t, fmt.Sprint(keys, " gives ", err), strings.Split("jobs.yaml:"+want, "|")...)
 	}
 	for text, want := range map[string]string{
 		"":                               "the file is empty",
@@ -201,13 +191,13 @@ func TestMistakesNameTheirLineAndTheirMend(t *testing.T) {
 		"jobs: {a: {command: x}}\ninterfaces: {a: {command: x}}": `2: the name "a" is already used`,
 	} {
 		_, err := loadText(t, text)
-		says(t, fmt.Sprint(text, " gives ", err), want)
+		testenv.Contains(t, fmt.Sprint(text, " gives ", err), want)
 	}
 }
 
 func TestAllMistakesComeInOnePass(t *testing.T) {
 	_, err := loadText(t, jobWith("schedule: */5 * * * *\ntimeout: 30\nretires: 1")+"lease_ttl: 5\n")
-	says(t, fmt.Sprint(err), ":3: ", ":4: ", ":5: ", ":7: ")
+	testenv.Contains(t, fmt.Sprint(err), ":3: ", ":4: ", ":5: ", ":7: ")
 }
 
 func TestIncludesAndCalendarFiles(t *testing.T) {
@@ -222,7 +212,7 @@ func TestIncludesAndCalendarFiles(t *testing.T) {
 	same[jobs.Work](t, "the work", loaded.Jobs[0].Work, jobs.Command{Line: "x", Dir: filepath.Join(dir, "jobs.d/work")})
 	same(t, "the default", loaded.Jobs[0].Retries, 3)
 	same(t, "the holidays", loaded.Jobs[0].Calendar.Holidays, []string{soon.Format(time.DateOnly)})
-	says(t, fmt.Sprint(loaded.Warnings), "run out on "+soon.Format(time.DateOnly))
+	testenv.Contains(t, fmt.Sprint(loaded.Warnings), "run out on "+soon.Format(time.DateOnly))
 }
 
 func TestLimits(t *testing.T) {
@@ -240,7 +230,7 @@ func TestLimits(t *testing.T) {
 		"max depth": "jobs: " + strings.Repeat("[", 20_000),
 	} {
 		_, err := loadText(t, text)
-		says(t, fmt.Sprint(err), want)
+		testenv.Contains(t, fmt.Sprint(err), want)
 	}
 }
 
@@ -257,11 +247,4 @@ func FuzzLoad(f *testing.F) {
 			t.Errorf("got %v and the error %q", loaded, err)
 		}
 	})
-}
-
-func read(t testing.TB, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	testenv.Must(t, err)
-	return string(content)
 }

@@ -60,12 +60,12 @@ func TestCrontabsRunAndImportAsCronReadsThem(t *testing.T) {
 			System bool
 			Jobs   []cronJob
 		}
-		testenv.Must(t, json.Unmarshal([]byte(read(t, strings.TrimSuffix(path, "crontab")+"json")), &want))
+		testenv.Must(t, json.Unmarshal([]byte(testenv.ReadFile(t, strings.TrimSuffix(path, "crontab")+"json")), &want))
 		result, err := importer.CrontabAt(path, want.System)
 		testenv.Must(t, err)
 		same(t, path+", imported", asCronJobs(imported(t, result)), want.Jobs)
 		for way, save := range savings {
-			loaded, err := loadCrontab(t, save(strings.ReplaceAll(read(t, path), "\r", "")), want.System)
+			loaded, err := loadCrontab(t, save(strings.ReplaceAll(testenv.ReadFile(t, path), "\r", "")), want.System)
 			testenv.Must(t, err)
 			same(t, path+" with "+way, asCronJobs(loaded), want.Jobs)
 		}
@@ -97,8 +97,8 @@ func TestCrontabLinesAreNeverMisread(t *testing.T) {
 		"backup daily":                "neither a job nor NAME=value",
 	} {
 		_, err := loadCrontab(t, "@daily true\n"+line, false)
-		says(t, fmt.Sprint(line, " gives ", err), "crontab:2: ", want)
-		says(t, fmt.Sprint(importer.Crontab("crontab", line, false).Skipped), want)
+		testenv.Contains(t, fmt.Sprint(line, " gives ", err), "crontab:2: ", want)
+		testenv.Contains(t, fmt.Sprint(importer.Crontab("crontab", line, false).Skipped), want)
 	}
 	for line, want := range map[string]string{
 		"@daily date +%F":                      "first bare %",
@@ -107,7 +107,7 @@ func TestCrontabLinesAreNeverMisread(t *testing.T) {
 		"@reboot /opt/listener":                "@always",
 		"@daily flock /run/x.lock /opt/report": "flock locks only its own machine",
 	} {
-		says(t, fmt.Sprint(line, " gives ", importer.Crontab("crontab", line, false).Warnings), want)
+		testenv.Contains(t, fmt.Sprint(line, " gives ", importer.Crontab("crontab", line, false).Warnings), want)
 	}
 }
 
@@ -122,13 +122,13 @@ func TestCronDFolder(t *testing.T) {
 		{"@daily", "one", "", "root", "", map[string]string{"A": "1"}}, {"@daily", "two", "", "www-data", "", map[string]string{}},
 	})
 	same(t, "the description", loaded.Jobs[0].Description, "Tells the day.")
-	says(t, fmt.Sprint(loaded.Warnings), "second.dpkg-old")
+	testenv.Contains(t, fmt.Sprint(loaded.Warnings), "second.dpkg-old")
 }
 
 // Whatever a crontab has, what is printed for it loads, with the same jobs.
 func FuzzCrontab(f *testing.F) {
 	for _, path := range crontabCases(f) {
-		f.Add(read(f, path), strings.Contains(read(f, path), "root"))
+		f.Add(testenv.ReadFile(f, path), strings.Contains(testenv.ReadFile(f, path), "root"))
 	}
 	f.Fuzz(func(t *testing.T, content string, system bool) {
 		text, err := textfile.Decode("crontab", strings.NewReader(content))

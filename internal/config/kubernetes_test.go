@@ -40,7 +40,7 @@ func TestKubernetesManifests(t *testing.T) {
 		}, []string{"ServiceAccount", "ConfigMap", "Replace"}},
 	} {
 		for way, save := range savings {
-			text, err := textfile.Decode(file, strings.NewReader(save(read(t, "testdata/kubernetes/"+file+".yaml"))))
+			text, err := textfile.Decode(file, strings.NewReader(save(testenv.ReadFile(t, "testdata/kubernetes/"+file+".yaml"))))
 			testenv.Must(t, err)
 			result, err := importer.Kubernetes(file, text)
 			testenv.Must(t, err)
@@ -51,7 +51,7 @@ func TestKubernetesManifests(t *testing.T) {
 					j.Name, j.Schedules[0], j.Timezone, c.Args, c.Dir, c.Env, j.Timeout, j.Retries, j.CatchUp, j.Paused))
 			}
 			same(t, file+" with "+way, got, want.jobs)
-			says(t, fmt.Sprint(slices.Concat(result.Warnings, result.Skipped)), want.warnings...)
+			testenv.Contains(t, fmt.Sprint(slices.Concat(result.Warnings, result.Skipped)), want.warnings...)
 		}
 	}
 }
@@ -59,7 +59,7 @@ func TestKubernetesManifests(t *testing.T) {
 func FuzzKubernetes(f *testing.F) {
 	paths, _ := filepath.Glob("testdata/kubernetes/*.yaml")
 	for _, path := range paths {
-		f.Add(read(f, path))
+		f.Add(testenv.ReadFile(f, path))
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		if result, err := importer.Kubernetes("manifest", content); err == nil && len(result.Jobs) > 0 {

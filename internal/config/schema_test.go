@@ -47,7 +47,7 @@ func TestTheSchemaHasTheLoadersKeys(t *testing.T) {
 }
 
 func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
-	for _, good := range []string{everyKey, read(t, "../../config.example.yaml"), "jobs: {}"} {
+	for _, good := range []string{everyKey, testenv.ReadFile(t, "../../config.example.yaml"), "jobs: {}"} {
 		mustLoad(t, good)
 		testenv.Must(t, validate(t, good))
 	}

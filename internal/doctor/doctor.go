@@ -116,14 +116,10 @@ func (e *examination) cluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	now, err := e.database.Now(ctx)
-	if err != nil {
-		return err
-	}
 	e.replicas(status)
 	var overdue, failing []string
 	for _, job := range status.Jobs {
-		if job.Overdue(now) > 10*time.Second {
+		if job.Overdue(status.Now) > 10*time.Second {
 			overdue = append(overdue, job.Name)
 		} else if job.LastState.Failure() {
 			failing = append(failing, job.Name)

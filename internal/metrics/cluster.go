@@ -82,10 +82,6 @@ const readTimeout = 5 * time.Second
 func writeCluster(ctx context.Context, database *store.Store, to *exposition) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	now, err := database.Now(ctx)
-	if err != nil {
-		return
-	}
 	status, err := database.Status(ctx)
 	if err != nil {
 		return
@@ -93,7 +89,7 @@ func writeCluster(ctx context.Context, database *store.Store, to *exposition) {
 	for _, gauge := range jobGauges {
 		to.begin("singletond_job_"+gauge.name, "gauge", gauge.help)
 		for i := range status.Jobs {
-			gauge.write(sample{&status.Jobs[i], now, to})
+			gauge.write(sample{&status.Jobs[i], status.Now, to})
 		}
 	}
 	to.begin("singletond_replicas", "gauge", "Replicas that are up.")

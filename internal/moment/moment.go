@@ -70,3 +70,12 @@ func nearest(clock, now time.Time, direction Direction) time.Time {
 func Format(t time.Time, zone *time.Location) string {
 	return t.In(zone).Format("2006-01-02 15:04:05 MST")
 }
+
+// Optional is the start of what [Parse] reads, or the zero time for no text.
+func Optional(text string, now time.Time, direction Direction) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	span, err := Parse(text, now, direction)
+	return span.From, err
+}

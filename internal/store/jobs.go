@@ -13,6 +13,8 @@ import (
 // replica that is still up.
 const listed = `(NOT j.retired OR j.config IN (SELECT config FROM singletond.live_replicas))`
 
+const allListed = listed + ` ORDER BY j.name`
+
 // JobState sums a job up in a word.
 type JobState string
 
@@ -74,7 +76,7 @@ type Pause struct {
 
 // Jobs lists the jobs of the current configuration, by name.
 func (s *Store) Jobs(ctx context.Context) ([]Job, error) {
-	return s.jobsWhere(ctx, listed+` ORDER BY j.name`)
+	return s.jobsWhere(ctx, allListed)
 }
 
 // Job reads one job, even one that has left the configuration.
@@ -95,6 +97,11 @@ func (s *Store) jobsWhere(ctx context.Context, clause string, args ...any) ([]Jo
 	if err != nil {
 		return nil, err
 	}
+	return s.jobsAt(ctx, now, clause, args...)
+}
+
+// jobsAt is jobsWhere for a caller that has read the clock.
+func (s *Store) jobsAt(ctx context.Context, now time.Time, clause string, args ...any) ([]Job, error) {
 	schedules := storedSchedules{}
 	return collect(ctx, s, SQL(`
 		SELECT j.name, j.description, j.kind, s.spec, j.schedule_since, j.decided_through, j.last_success_at,

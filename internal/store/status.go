@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Status is the whole cluster now.
@@ -13,11 +14,16 @@ type Status struct {
 	Replicas      []Replica `json:"replicas"`
 	Mutexes       []Mutex   `json:"mutexes"`
 	ConfigsDiffer bool      `json:"configs_differ"`
+	// Now is by the database's clock.
+	Now time.Time `json:"-"`
 }
 
 // Status reads it.
 func (s *Store) Status(ctx context.Context) (status Status, err error) {
-	if status.Jobs, err = s.Jobs(ctx); err != nil {
+	if status.Now, err = s.Now(ctx); err != nil {
+		return status, err
+	}
+	if status.Jobs, err = s.jobsAt(ctx, status.Now, allListed); err != nil {
 		return status, err
 	}
 	var errs [2]error

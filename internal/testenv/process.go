@@ -44,8 +44,8 @@ func Start(t T, cmd *exec.Cmd) *Process {
 	}()
 	t.Cleanup(func() {
 		p.Kill()
-		if output := p.Output(); t.Failed() && output != "" {
-			t.Logf("the end of the output of %s:\n%s", filepath.Base(cmd.Path), output[max(len(output)-3000, 0):])
+		if t.Failed() && p.ending() != "" {
+			t.Logf("the end of the output of %s:\n%s", filepath.Base(cmd.Path), p.ending())
 		}
 	})
 	return p
@@ -87,6 +87,11 @@ func (p *Process) Output() string {
 	return string(text)
 }
 
+func (p *Process) ending() string {
+	output := p.Output()
+	return output[max(len(output)-3000, 0):]
+}
+
 // AwaitOutput waits until the process has printed a text.
 func (p *Process) AwaitOutput(text string) {
 	p.t.Helper()
@@ -101,8 +106,8 @@ func (p *Process) await(what string, done func() bool) {
 		if done() {
 			return true
 		}
-		if output := p.Output(); exited {
-			p.t.Fatalf("%s exited before %s:\n%s", p.cmd.Path, what, output[max(len(output)-3000, 0):])
+		if exited {
+			p.t.Fatalf("%s exited before %s:\n%s", p.cmd.Path, what, p.ending())
 		}
 		return false
 	})
@@ -170,6 +175,14 @@ func WriteFile(t T, dir, name, content string) string {
 	Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	Must(t, os.WriteFile(path, []byte(content), 0o644))
 	return path
+}
+
+// ReadFile reads a file that must exist.
+func ReadFile(t T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	Must(t, err)
+	return string(content)
 }
 
 // Lines reads the whole lines of a file that may not exist yet.

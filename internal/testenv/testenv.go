@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -27,6 +28,16 @@ func Must(t T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)
+	}
+}
+
+// Contains fails the test for each part that is not in a text.
+func Contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%.3000s", part, text)
+		}
 	}
 }
 
@@ -110,11 +121,6 @@ func (s *Shared[V]) Get(t T, create func(T) V) V {
 // Main runs a package's tests, and then stops the servers that they shared.
 func Main(m *testing.M) {
 	m.Run()
-	StopShared()
-}
-
-// StopShared is Main's clean-up, for a program that is not a test.
-func StopShared() {
 	for i := len(atExit.cleanups) - 1; i >= 0; i-- {
 		atExit.cleanups[i]()
 	}

@@ -28,13 +28,13 @@ func YAML(name, text string) (documents []*yaml.Node, mistakes []Remark) {
 	if err != nil {
 		return nil, append(mistakes, explain(name, text, err))
 	}
-	sizes := sizer{}
+	sizes, anyNoBreak := sizer{}, strings.Contains(text, "\u00a0")
 	for _, document := range documents {
 		if sizes.of(document).tooLarge() {
 			return nil, append(mistakes, Remark{name, document.Line,
 				"the aliases expand past the limit of 10 million values or 256 MiB, or one refers to itself"})
 		}
-		if strings.Contains(text, "\u00a0") {
+		if anyNoBreak {
 			mistakes = append(mistakes, pastedSpaces(name, document)...)
 		}
 	}

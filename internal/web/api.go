@@ -130,11 +130,7 @@ func number(query url.Values, name string, standard, most int) (int, error) {
 }
 
 func optionalTime(text string, direction moment.Direction) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	span, err := moment.Parse(text, time.Now().UTC(), direction)
-	return span.From, err
+	return moment.Optional(text, time.Now().UTC(), direction)
 }
 
 type explanation struct {
